@@ -1,0 +1,1 @@
+"""The formula grammar, installed as the package symfit_rel_grammar."""

@@ -1,0 +1,1 @@
+"""The entry points: check once, choose the route, build the result."""

@@ -1,0 +1,1 @@
+"""Options and files in, text out."""

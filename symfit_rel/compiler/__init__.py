@@ -1,0 +1,1 @@
+"""Expressions in, structure and numpy functions out."""

@@ -1,0 +1,1 @@
+"""Columns and table files in, checked float64 arrays out."""

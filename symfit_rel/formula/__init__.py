@@ -1,0 +1,1 @@
+"""Formula text in, sympy expressions and the role of each name out."""

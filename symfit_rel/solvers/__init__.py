@@ -1,0 +1,1 @@
+"""Optimisers, as functions on arrays: no sympy, no names, no tables."""
