@@ -1,0 +1,84 @@
+"""The exact minimiser of a linear problem under the l1 or minimax loss."""
+
+import numpy as np
+
+from symfit_rel.arrays import Array
+from symfit_rel.errors import FitError
+from symfit_rel.solvers.row_reduction import exchange_rows, merge_rows
+from symfit_rel.solvers.simplex import ROUNDING, Limits, lengths
+
+
+def solve_program(block: Array, loss: str, lower: Array, upper: Array) -> Array:
+    """The step within bounds of least sum (l1) or maximum (minimax) of |r - step @ J|.
+
+    `block` is J with r as one more row. Where several steps tie, the result is one of them.
+    """
+    peaks = np.maximum(block.max(axis=1), -block.min(axis=1))
+    if not np.isfinite(peaks).all():
+        raise FitError("the formula or its gradient is not finite on some rows; check the data")
+    step = np.clip(0.0, lower, upper)
+    free = (peaks[:-1] > 0) & (lower < upper)
+    if not free.any():
+        return step
+    target = block[-1] - step @ block[:-1] if step.any() else block[-1]
+    size = max(target.max(), -target.min())
+    if size == 0:
+        return step
+    # Powers of two change the units without rounding.
+    units = np.ldexp(1.0, np.frexp(np.append(peaks[:-1][free], size))[1])
+    scaled = block[np.append(free, True)]
+    scaled[-1] = target
+    scaled /= units[:, None]
+    unit = units[-1] / units[:-1]
+    with np.errstate(over="ignore"):
+        low, high = (lower - step)[free] / unit, (upper - step)[free] / unit
+    found = _solve_scaled(scaled, loss, low, high)
+    inside = np.where(found <= low, lower[free], step[free] + found * unit)
+    step[free] = np.where(found >= high, upper[free], inside)
+    return np.clip(step, lower, upper)
+
+
+def _solve_scaled(block: Array, loss: str, lower: Array, upper: Array) -> Array:
+    """Solve in coordinates where the design is orthogonal. The bounds hold zero; block is spent."""
+    factor = _factor(block[:-1]) / np.sqrt(block.shape[1])
+    # A narrow box limits a direction that the data hardly see, and so conditions it too.
+    stiffness = 1 / np.clip(np.maximum(upper, -lower), 1e-100, None)
+    stacked = np.vstack([factor, np.diag(stiffness)])
+    sizes = lengths(stacked)
+    _, singular, rotation = np.linalg.svd(stacked / sizes, full_matrices=False)
+    seen = singular > ROUNDING * singular[0] * len(singular)
+    transform = rotation / np.where(seen, singular, 1.0)[:, None] / sizes
+    basis = transform * seen[:, None]
+    for first in range(0, block.shape[1], 16384):
+        part = block[:-1, first : first + 16384]
+        part[:] = basis @ part
+
+    normals, levels = np.hstack([transform, -transform]), np.r_[lower, -upper]
+    finite = levels > -1e100
+    norms = lengths(normals[:, finite])
+    limits = Limits(normals[:, finite] / norms, levels[finite] / norms)
+    point = (merge_rows if loss == "l1" else exchange_rows)(block, limits)
+    slack = 64 * ROUNDING * (np.abs(point) @ np.abs(transform))
+    return _settle(point @ transform, slack, factor, lower, upper)
+
+
+def _factor(design: Array) -> Array:
+    """A small matrix with the design's cross-products."""
+    values, vectors = np.linalg.eigh(design @ design.T)
+    if values[0] > 1e-11 * values[-1]:
+        return np.sqrt(values)[:, None] * vectors.T
+    return np.linalg.qr(design.T, mode="r")
+
+
+def _settle(step: Array, slack: Array, factor: Array, lower: Array, upper: Array) -> Array:
+    """Put coefficients within `slack` of a bound on it, and let the others keep the same fit."""
+    pinned = np.zeros(len(step), bool)
+    while True:
+        nearest = np.where(step - lower < upper - step, lower, upper)
+        reached = ~pinned & ((step <= lower + slack) | (step >= upper - slack))
+        if not reached.any():
+            return step
+        pinned |= reached
+        shift = factor[:, reached] @ (step - nearest)[reached]
+        step[reached] = nearest[reached]
+        step[~pinned] += np.linalg.lstsq(factor[:, ~pinned], shift)[0]
