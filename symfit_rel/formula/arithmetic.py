@@ -1,0 +1,164 @@
+"""Syntax tree to sympy, without letting sympy stall or change the meaning.
+
+Constants are folded in floating point and stored as rationals, since sympy turns exp(x - 1000.0)
+into 0*exp(x). It does exact work on any rational that it can pull out from under a power, which
+for (x/12 + 1)^0.3333333 never ends, so the base of such a power goes inside a Group.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy import Add, Expr, Mul, Pow, S
+
+from .functions import FUNCTIONS, Equal, Group, If, Less, LessEqual, Sqrt, numeric
+from .parser import NUMBER_RANGE
+from .tree import Node
+
+_OPEN_DEGREE = 16  # how far sympy may raise the numbers in a base, over all enclosing powers
+_TESTS = {"<": Less, "<=": LessEqual, ">": Less, ">=": LessEqual, "==": Equal, "!=": Equal}
+
+
+def build(tree: Node, symbols: Mapping[str, sympy.Symbol]) -> Expr:
+    """The expression of a tree whose names all have a symbol."""
+    expression = _build(tree, symbols, degree=1, in_exponent=False)
+    for number in expression.atoms(sympy.Number):
+        if number != 0 and not 0 < abs(float(number)) < math.inf:
+            raise tree.error(f"the constants here combine to one out of range; {NUMBER_RANGE}")
+    return expression
+
+
+def _build(
+    node: Node, symbols: Mapping[str, sympy.Symbol], degree: float, in_exponent: bool
+) -> Expr:
+    if node.kind == "name":
+        return symbols[node.text]
+    if node.kind in ("number", "pi"):
+        return _exact(math.pi if node.kind == "pi" else float(node.text))
+    if node.kind == "power" or (node.kind == "call" and node.text == Sqrt.spelling):
+        exponent = _build(node.children[1], symbols, 1, True) if node.kind == "power" else S.Half
+        if in_exponent or (exponent.is_Number and exponent.q > 2):
+            degree = math.inf  # sympy factors every exponent, with all the powers inside it
+        elif exponent.is_Number:
+            degree *= max(1, abs(float(exponent)))
+        base = _build(node.children[0], symbols, degree, in_exponent)
+        return _power(node, base, exponent, closed=degree > _OPEN_DEGREE)
+    degree = 1 if node.kind == "call" else degree
+    parts = [_build(child, symbols, degree, in_exponent) for child in node.children]
+    if node.kind == "negative":
+        return -parts[0]
+    if node.kind == "sum":
+        return _sum(node, parts)
+    if node.kind == "product":
+        return _product(node, parts)
+    if node.kind == "comparison":
+        return _TESTS[node.text](*(parts[::-1] if ">" in node.text else parts))
+    return _if(node, *parts) if node.text == If.spelling else _call(node, parts)
+
+
+def _exact(value: float) -> sympy.Rational:
+    """The simplest rational that rounds to this float, so that 1/3 and 0.1 stay themselves."""
+    simple = Fraction(value).limit_denominator(1000)
+    if abs(value) > 1e9 or float(simple) != value:
+        simple = Fraction(repr(value))
+    return sympy.Rational(simple.numerator, simple.denominator)
+
+
+def _folded(node: Node, routine: Callable[..., Any], *numbers: Any) -> float:
+    with np.errstate(all="ignore"):
+        value = float(routine(*(np.float64(float(number)) for number in numbers)))
+    if math.isnan(value):
+        raise node.error("this constant is not a real number")
+    if math.isinf(value):
+        raise node.error(f"this constant is infinite or too large; {NUMBER_RANGE}")
+    return value
+
+
+def _scaled(node: Node, routine: Callable[..., Any], number: Any, other: Any) -> float:
+    """A product, quotient or power, which must not vanish by underflow."""
+    value = _folded(node, routine, number, other)
+    if value == 0 and number != 0 and other != 0:
+        raise node.error(f"this constant is too small; {NUMBER_RANGE}")
+    return value
+
+
+def _sum(node: Node, parts: list[Expr]) -> Expr:
+    terms = [part if sign == "+" else -part for sign, part in zip(node.text, parts)]
+    constant = _folded(node, lambda *values: sum(values), *(t for t in terms if t.is_Number))
+    return Add(_exact(constant), *(term for term in terms if not term.is_Number))
+
+
+def _product(node: Node, parts: list[Expr]) -> Expr:
+    scale, factors = 1.0, []
+    for sign, child, part in zip(node.text, node.children, parts):
+        number, factor = part.as_coeff_Mul()
+        if sign == "/" and number == 0:
+            raise child.error("division by zero")
+        if number != 1:
+            scale = _scaled(node, operator.mul if sign == "*" else operator.truediv, scale, number)
+        factors.append(factor if sign == "*" else Pow(factor, -1))
+    product = Mul(*factors)
+    if set().union(*map(_under_roots, factors)) - _under_roots(product):
+        # sqrt(x)*sqrt(x) is not x: it is undefined below zero.
+        product = Mul(*(Group(factor) if _under_roots(factor) else factor for factor in factors))
+    return _exact(scale) * product
+
+
+def _under_roots(product: Expr) -> set[Expr]:
+    """The bases that a fractional power keeps from being negative."""
+    powers = [factor for factor in Mul.make_args(product) if factor.is_Pow]
+    return {power.base for power in powers if power.exp.is_Number and power.exp.q > 1}
+
+
+def _power(node: Node, base: Expr, exponent: Expr, closed: bool) -> Expr:
+    if base.is_Number and exponent.is_Number:
+        return _exact(_scaled(node, operator.pow, base, exponent))
+    if base.is_Symbol or base.is_Function:
+        return Pow(base, exponent)
+    if closed or not _is_safe_to_open(base, exponent):
+        return Pow(Group(base), exponent)
+    if not exponent.is_Number:
+        return Pow(base, exponent)
+    number, rest = base.as_coeff_Mul()
+    if number < 0 and not exponent.is_Integer:
+        number, rest = -number, -rest
+    return _exact(_scaled(node, operator.pow, number, exponent)) * Pow(rest, exponent)
+
+
+def _is_safe_to_open(base: Expr, exponent: Expr) -> bool:
+    """Whether sympy's rules for this power are quick, keep the domain and bring in nothing new."""
+    if base.is_Number:
+        return bool(base > 0)
+    if not exponent.is_Number:
+        return not base.is_Pow
+    number, rest = base.as_coeff_Mul()
+    if not 1e-15 < abs(float(number)) < 1e15:  # its power alone might overflow
+        return False
+    if exponent.is_Integer:
+        return not _under_roots(rest)
+    powers = (factor.as_base_exp() for factor in Mul.make_args(rest))
+    return rest.is_Add or all(inner.is_Symbol and power in (1, -1) for inner, power in powers)
+
+
+def _if(node: Node, test: Expr, then: Expr, otherwise: Expr) -> Expr:
+    if node.children[0].text == "!=":
+        then, otherwise = otherwise, then
+    if all(side.is_Number for side in test.args):
+        return then if _folded(node, numeric(test.func), *test.args) else otherwise
+    return If(test, then, otherwise)
+
+
+def _call(node: Node, arguments: list[Expr]) -> Expr:
+    function = FUNCTIONS[node.text]
+    if len(arguments) > 2:
+        # Halving keeps a long min or max shallow.
+        middle = len(arguments) // 2
+        halves = arguments[:middle], arguments[middle:]
+        arguments = [_call(node, half) if half[1:] else half[0] for half in halves]
+    if all(argument.is_Number for argument in arguments):
+        return _exact(_folded(node, numeric(function), *arguments))
+    return function(*arguments)

@@ -1,0 +1,178 @@
+"""Which names are columns, which are constants and which are coefficients."""
+
+import difflib
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from ..errors import FormulaError, did_you_mean, listing
+from .functions import FUNCTIONS
+from .parser import is_plain_name
+from .printing import quoted
+from .tree import Node
+
+_LONG_NAME = 3  # from this length on, neither letter case nor one slip tells two names apart
+
+
+def match_column(name: str, columns: Iterable[str], is_response: bool = False) -> str | None:
+    """The column that a name stands for. Letter case is ignored only where that has one reading."""
+    readings = _readings(name, list(columns), is_response)
+    return readings[0] if len(readings) == 1 else None
+
+
+def _readings(name: str, columns: Collection[str], is_response: bool) -> list[str]:
+    if name in columns:
+        return [name]
+    if len(name) < _LONG_NAME and not is_response:
+        return []
+    folded = name.casefold()
+    return list(dict.fromkeys(column for column in columns if column.casefold() == folded))
+
+
+def find_column(name: Node, columns: Collection[str], is_response: bool = False) -> str | None:
+    """As match_column, but two readings are an error."""
+    readings = _readings(name.text, columns, is_response)
+    if len(readings) > 1:
+        raise name.error(
+            f"{name.text!r} matches the columns {_listed(readings)}; spell it as the one you mean"
+        )
+    return readings[0] if readings else None
+
+
+def _listed(names: Iterable[str]) -> str:
+    return listing([repr(name) for name in names])
+
+
+def no_such(what: str, name: str, choices: Collection[str]) -> str:
+    known = f"; the {what}s are {_listed(choices)}" if choices else ""
+    return f"there is no {what} {name!r}{did_you_mean(name, choices) or known}"
+
+
+def variable_columns(
+    right: Node, left: Node, columns: Collection[str] | None, variables: Sequence[str] | None
+) -> dict[str, str]:
+    """For each name on the right side that is a variable, its column."""
+    if isinstance(variables, str):
+        variables = [variables]
+    if variables is not None:
+        if not isinstance(variables, Iterable):
+            raise FormulaError(f"variables must be a list of names, not {variables!r}")
+        variables = [_listed_column(entry, columns) for entry in variables]
+    choices = dict.fromkeys(variables or ()) if columns is None else columns
+    typed = {name.text for name in right.names() + left.names()}
+    found: dict[str, str] = {}
+    spellings: dict[str, str] = {}
+    for name in right.names():
+        column = find_column(name, choices)
+        if column is None and name.quoted and columns is not None:
+            raise name.error(no_such("column", name.text, columns))
+        if column is None or (variables is not None and column not in variables):
+            continue
+        if column != name.text and column in typed:
+            continue  # the formula itself tells `mass` from `Mass`
+        if spellings.setdefault(column, name.text) != name.text:
+            raise name.error(
+                f"{spellings[column]!r} and {name.text!r} both match the column {column!r}; "
+                "spell the variable as in the data"
+            )
+        found[name.text] = column
+    for entry in variables or ():
+        if entry not in spellings:
+            suggestion = did_you_mean(entry, (name.text for name in right.names()))
+            raise FormulaError(
+                f"variables lists {entry!r}, which the formula's right side does not use{suggestion}"
+            )
+    return found
+
+
+def _listed_column(entry: object, columns: Collection[str] | None) -> str:
+    if not isinstance(entry, str):
+        raise FormulaError(f"variables must be a list of names, but holds {entry!r}")
+    if columns is None:
+        return entry
+    column = match_column(entry, columns)
+    if column is None:
+        raise FormulaError(f"variables lists {entry!r}, but {no_such('column', entry, columns)}")
+    return column
+
+
+def level_column(level: Node, columns: Collection[str] | None) -> str:
+    """The column that the square brackets of Vm[state] name."""
+    column = level.text if columns is None else find_column(level, columns)
+    if column != level.text or columns is None:
+        if not (level.quoted or is_plain_name(level.text)):
+            raise level.error(
+                "square brackets hold the name of a column, as in Vm[state]; "
+                "group with round brackets"
+            )
+    if column is None:
+        raise level.error(no_such("column", level.text, columns or ()))
+    return column
+
+
+def with_constants(side: Node, is_variable: Callable[[Node], bool]) -> Node:
+    """The tree with pi as a constant and e^u as exp(u), unless they are variables."""
+
+    def is_free(node: Node, name: str) -> bool:
+        is_bare = node.kind == "name" and not node.quoted and node.level is None
+        return is_bare and node.text == name and not is_variable(node)
+
+    def is_power_of_e(node: Node) -> bool:
+        return node.kind == "power" and is_free(node.children[0], "e")
+
+    def change(node: Node) -> Node:
+        if is_free(node, "pi"):
+            return node._replace(kind="pi")
+        if is_power_of_e(node):
+            return node._replace(kind="call", text="exp", children=node.children[1:])
+        return node
+
+    powers = list(filter(is_power_of_e, side.walk()))
+    used_otherwise = sum(name.text == "e" for name in side.names()) > len(powers)
+    for power in powers:
+        if used_otherwise or not any(map(is_variable, power.children[1].names())):
+            raise power.error(
+                "'e' is ambiguous here: write exp(...) for a power of Euler's number, "
+                "or give the coefficient another name"
+            )
+    return side.rewritten(change)
+
+
+def no_variable(right: Node, unused: Collection[str] | None) -> FormulaError:
+    """The error for a right side with no variable, pointing at the likeliest slip."""
+    problem = "the formula has no variable"
+    if unused is None:
+        return right.error(f"{problem}; say which names are data, as in variables=['x']")
+    problem += ": no name on its right side is a column"
+    names = list({name.text: name for name in reversed(right.names())}.values())[::-1]
+    for cutoff in (1, 0.75, 0.6):
+        for name in names:
+            if column := _nearest(name.text, unused, cutoff):
+                return name.error(f"{problem}; did you mean {quoted(column)!r}?")
+    return right.error(problem + (f"; the other columns are {_listed(unused)}" if unused else ""))
+
+
+def _nearest(name: str, columns: Iterable[str], cutoff: float) -> str | None:
+    """A column spelled almost like the name, or one that it begins: dose for `Dose (mg)`."""
+    by_folded = {column.casefold(): column for column in columns}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=cutoff)
+    if len(name) >= _LONG_NAME:
+        close += [folded for folded in by_folded if folded.startswith(name.casefold())]
+    return by_folded[close[0]] if close else None
+
+
+def doubts(coefficients: Iterable[str], unused: Collection[str]) -> tuple[str, ...]:
+    """A note for each coefficient that was probably meant as something else."""
+    notes = []
+    for name in coefficients:
+        if len(name) >= _LONG_NAME and (column := _nearest(name, unused, 0.75)):
+            remedy = f"the data have an unused column {column!r}. Write {quoted(column)}"
+        elif name == "π":
+            remedy = "it looks like the constant. Write pi"
+        elif name in FUNCTIONS and name not in ("gamma", "min", "max"):
+            remedy = f"it is also a function. Write {name}(...)"
+        else:
+            continue
+        notes.append(
+            f"{name!r} is fitted as a coefficient, but {remedy} if you meant that; "
+            "otherwise rename the coefficient or list the variables."
+        )
+    return tuple(notes)
