@@ -1,11 +1,18 @@
-"""Nonlinear l1 and minimax fits by trust-region sequential linear programming."""
+"""Nonlinear l1 and minimax fits by trust-region sequential linear programming.
+
+Each linear program proposes a step and names the rows that matter; `active_set` finishes the work
+on those rows. A point is stationary when the program can promise no further gain.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from symfit_rel.arrays import Array
+from symfit_rel.solvers.active_set import Face, Problem, Visit, restore, slide
 from symfit_rel.solvers.linear_programs import solve_program
+
+MOST_PROGRAMS = 200
 
 
 def solve_sequentially(
@@ -16,27 +23,118 @@ def solve_sequentially(
     upper: Array,
     held: Array | None = None,
 ) -> tuple[Array, float, bool]:
-    """Descend from `start`: the coefficients, their objective, and whether they are stationary."""
-    total = np.sum if loss == "l1" else np.max
-    point = np.clip(start, lower, upper)
+    """Descend from `start`: the coefficients, their objective, and whether they are stationary.
+
+    `evaluate` gives a fresh block, not finite where the formula is undefined, and is called only
+    within the bounds. Coefficients marked in `held` stay as they start. The caller silences
+    numpy's floating-point warnings.
+    """
     if held is not None:
-        lower, upper = np.where(held, point, lower), np.where(held, point, upper)
-    block = evaluate(point)
-    if not np.isfinite(block).all():
-        return point, np.inf, False
-    objective, radius = float(total(np.abs(block[-1]))), np.inf
-    for _ in range(200):
-        norms = total(np.abs(block[:-1]), axis=1) + 1e-300
-        low, high = np.maximum(lower - point, -radius / norms), upper - point
-        step = solve_program(block, loss, low, np.minimum(high, radius / norms))
-        promised = objective - total(np.abs(block[-1] - step @ block[:-1]))
-        if promised <= 1e-12 * objective + 1e-15 * (norms @ np.abs(point)):
-            return point, objective, True
-        trial = np.clip(point + step, lower, upper)
-        fresh = evaluate(trial)
-        value = float(total(np.abs(fresh[-1]))) if np.isfinite(fresh).all() else np.inf
-        gain = (objective - value) / promised
-        radius = np.abs(step * norms).max() * (3 if gain > 0.5 else 0.25)
-        if gain > 0:
-            point, block, objective = trial, fresh, value
-    return point, objective, False
+        lower, upper = np.where(held, start, lower), np.where(held, start, upper)
+    problem = Problem(evaluate, loss, lower, upper)
+    visit, converged = problem.visit(np.asarray(start, float)), False
+    if visit.objective < np.inf:
+        visit, converged = _descend(visit)
+    return visit.point, visit.objective, converged
+
+
+def _descend(visit: Visit) -> tuple[Visit, bool]:
+    problem = visit.problem
+    # The radius limits all coefficients alike, in units of loss. The reach limits each on its own,
+    # downwards and upwards, so that one wayward coefficient does not stall the others.
+    radius, reach, reach_since = np.inf, np.full((2, len(visit.point)), np.inf), np.inf
+    kinks: dict[int, Array] = {}
+    for _ in range(MOST_PROGRAMS):
+        down, up = np.minimum(reach, radius / visit.scales)
+        low = np.maximum(problem.lower - visit.point, -down)
+        high = np.minimum(problem.upper - visit.point, up)
+        model = _with_kinks(visit, kinks)
+        step = solve_program(model, problem.loss, low, high)
+        promised = visit.objective - problem.total(model[-1] - step @ model[:-1])
+        size = float(np.abs(step * visit.scales).max(initial=0))
+        limited = (step <= -down) | (step >= up)
+
+        if not promised > visit.negligible:
+            stale = visit.objective < reach_since - 10 * visit.negligible
+            if stale and ((step <= -reach[0]) | (step >= reach[1])).any():
+                reach[:], reach_since = np.inf, visit.objective
+                continue
+            # A region that collapsed on a slope has stalled.
+            return visit, bool(promised <= 1e-3 * radius and radius > 10 * visit.negligible)
+
+        face, plain = Face.after(visit, step), problem.visit(visit.point + step)
+        trial = restore(plain, face, face.axes(visit), visit.objective)
+        gain = (visit.objective - trial.objective) / promised
+        if gain < 0.1:
+            if _lost_in_rounding(visit, plain, promised):
+                return visit, True
+            found = _kinks_crossed(visit, plain, promised)
+            if found.keys() - kinks.keys():
+                kinks |= found
+                continue
+            if not _shorten_reach(visit, step, reach):
+                radius = size / 4
+        elif gain > 0.5:
+            radius, reach = max(radius, 3 * size), 3 * reach
+        else:
+            radius = size
+        if limited.any() and not kinks and trial.objective < np.inf:
+            trial = slide(trial, face, size)
+        if trial.objective < visit.objective:
+            visit, kinks = trial, {}
+    return visit, False
+
+
+def _lost_in_rounding(visit: Visit, trial: Visit, promised: float) -> bool:
+    """Whether a tiny step failed though the gradient held, which only rounding explains."""
+    step = trial.point - visit.point
+    bend = visit.problem.total(step @ (trial.block[:-1] - visit.block[:-1]))
+    tiny = np.abs(step) @ visit.scales < 1e-6 * (np.abs(visit.point) @ visit.scales)
+    return bool(tiny and trial.objective < np.inf and bend < 0.01 * promised)
+
+
+def _shorten_reach(visit: Visit, step: Array, reach: Array) -> bool:
+    """Rein in each coefficient whose own move outruns its gradient. Say whether there was one."""
+    problem, shortened = visit.problem, False
+    for index in np.flatnonzero(step):
+        move, divisor = step * (np.arange(len(step)) == index), 2.0
+        while (effect := abs(move[index]) * visit.scales[index]) > visit.negligible / 4:
+            probe = problem.visit(visit.point + move)
+            surprise = problem.total(probe.block[-1] - visit.predict(move))
+            if probe.objective < np.inf and surprise < effect / 2 + 4 * visit.rounding:
+                break
+            move, divisor = move / divisor, min(1.2 * divisor, 1e3)
+            reach[int(step[index] > 0), index], shortened = abs(move[index]), True
+    return shortened
+
+
+def _kinks_crossed(visit: Visit, trial: Visit, promised: float) -> dict[int, Array]:
+    """The rows whose kinks spoiled the step, each with its far side's column at this point."""
+    if trial.objective == np.inf:
+        return {}
+    step = trial.point - visit.point
+    residuals, predicted, extended = visit.block[-1], visit.predict(step), trial.predict(-step)
+    # A smooth row's tangents miss each other equally at both ends of the step.
+    sharp = np.abs(extended - residuals) < 0.1 * np.abs(trial.block[-1] - predicted)
+    sharp &= np.abs(extended) <= np.abs(residuals) + visit.rounding
+    sharp &= np.abs(trial.block[-1]) > np.abs(predicted) + visit.rounding
+    explained = visit.problem.total(np.where(sharp, trial.block[-1], predicted))
+    if explained < visit.objective - promised / 2:
+        return {}
+    return {
+        int(row): np.append(trial.block[:-1, row], extended[row]) for row in np.flatnonzero(sharp)
+    }
+
+
+def _with_kinks(visit: Visit, kinks: dict[int, Array]) -> Array:
+    """The block in which a row with a kink costs the greater of its two sides."""
+    if not kinks:
+        return visit.block
+    rows, far = list(kinks), np.column_stack(list(kinks.values()))
+    if visit.problem.loss == "minimax":
+        return np.hstack([visit.block, far])
+    # max(|u|, |v|) = |u + v|/2 + |u - v|/2
+    near = visit.block[:, rows]
+    model = np.hstack([visit.block, (near - far) / 2])
+    model[:, rows] = (near + far) / 2
+    return model
