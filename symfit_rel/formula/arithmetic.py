@@ -17,6 +17,7 @@ from sympy import Add, Expr, Mul, Pow, S
 
 from .functions import FUNCTIONS, Equal, Group, If, Less, LessEqual, Sqrt, numeric
 from .parser import NUMBER_RANGE
+from .symbols import has_coefficient
 from .tree import Node
 
 _OPEN_DEGREE = 16  # how far sympy may raise the numbers in a base, over all enclosing powers
@@ -105,6 +106,9 @@ def _product(node: Node, parts: list[Expr]) -> Expr:
     if set().union(*map(_under_roots, factors)) - _under_roots(product):
         # sqrt(x)*sqrt(x) is not x: it is undefined below zero.
         product = Mul(*(Group(factor) if _under_roots(factor) else factor for factor in factors))
+    if product.is_Add and abs(scale) != 1 and not has_coefficient(product):
+        # Sympy would open (x - 5)/3, and rounding would then take it below zero at x = 5.
+        product = Group(product)
     return _exact(scale) * product
 
 
@@ -119,7 +123,7 @@ def _power(node: Node, base: Expr, exponent: Expr, closed: bool) -> Expr:
         return _exact(_scaled(node, operator.pow, base, exponent))
     if base.is_Symbol or base.is_Function:
         return Pow(base, exponent)
-    if closed or not _is_safe_to_open(base, exponent):
+    if not _is_safe_to_open(base, exponent, closed):
         return Pow(Group(base), exponent)
     if not exponent.is_Number:
         return Pow(base, exponent)
@@ -129,19 +133,19 @@ def _power(node: Node, base: Expr, exponent: Expr, closed: bool) -> Expr:
     return _exact(_scaled(node, operator.pow, number, exponent)) * Pow(rest, exponent)
 
 
-def _is_safe_to_open(base: Expr, exponent: Expr) -> bool:
+def _is_safe_to_open(base: Expr, exponent: Expr, closed: bool) -> bool:
     """Whether sympy's rules for this power are quick, keep the domain and bring in nothing new."""
     if base.is_Number:
-        return bool(base > 0)
+        return not closed and bool(base > 0)
     if not exponent.is_Number:
-        return not base.is_Pow
+        return not closed and not base.is_Pow
     number, rest = base.as_coeff_Mul()
-    if not 1e-15 < abs(float(number)) < 1e15:  # its power alone might overflow
-        return False
-    if exponent.is_Integer:
-        return not _under_roots(rest)
+    if not 1e-15 < abs(float(number)) < 1e15 or abs(exponent) > _OPEN_DEGREE:
+        return False  # the power of one factor alone might overflow
+    if exponent.is_Integer or rest.is_Add:
+        return not closed and not _under_roots(rest)
     powers = (factor.as_base_exp() for factor in Mul.make_args(rest))
-    return rest.is_Add or all(inner.is_Symbol and power in (1, -1) for inner, power in powers)
+    return all(inner.is_Symbol and power in (1, -1) for inner, power in powers)
 
 
 def _if(node: Node, test: Expr, then: Expr, otherwise: Expr) -> Expr:

@@ -23,10 +23,10 @@ _PLAIN = str.maketrans(
 )
 _OPERAND_STARTS = {"NUMBER", "NAME", "QUOTED", "OPEN"}
 _COMPARISON_PLACE = "a comparison belongs only at the start of an if, as in if(x < x0, u, v)"
-_ROUND_BRACKETS = "group with round brackets; square ones hold a column, as in Vm[state]"
+ROUND_BRACKETS = "group with round brackets; square ones hold a column, as in Vm[state]"
 _CHARACTER_HINTS = {
     "`": "a column's name goes between two backticks",
-    **dict.fromkeys("[]{}", _ROUND_BRACKETS),
+    **dict.fromkeys("[]{}", ROUND_BRACKETS),
     **dict.fromkeys("'\"‘’“”", "quote a column's name with backticks, as in `Dose (mg)`"),
     "|": "write abs(...) for an absolute value",
     "√": "write sqrt(...)",
@@ -86,7 +86,9 @@ def _span(first: Any, last: Any) -> tuple[int, int]:
 
 
 def _branch(kind: Kind, text: str, children: list[Node], span: tuple[int, int]) -> Node:
-    node = Node(kind, text, tuple(children), span, depth=1 + max(c.depth for c in children))
+    # A long min or max becomes a balanced tree of pairs.
+    levels = (len(children) - 1).bit_length() if text in ("min", "max") else 1
+    node = Node(kind, text, tuple(children), span, depth=levels + max(c.depth for c in children))
     if node.depth > MAX_DEPTH:
         raise node.error(f"the formula nests operations more than {MAX_DEPTH} deep, the limit")
     return node
@@ -209,7 +211,7 @@ def _misplaced(token: Token, text: str) -> FormulaError:
         return FormulaError(message, span=_span(culprit, culprit))
 
     if token.type == "LEVEL":
-        return blame(token, _ROUND_BRACKETS)
+        return blame(token, ROUND_BRACKETS)
     if token.type == "CLOSE" and not unclosed:
         return blame(token, "unbalanced bracket: this ')' has no '(' before it")
     if not before:

@@ -56,7 +56,7 @@ def written(node: Node) -> str:
 def show(
     expression: sympy.Expr, coefficient_names: Sequence[str], variable_names: Sequence[str]
 ) -> str:
-    """An expression in formula syntax and the user's names, with numbers to six digits."""
+    """An expression in formula syntax and the user's names, with short numbers."""
     names = {coefficient_symbol(i): name for i, name in enumerate(coefficient_names)}
     names |= {variable_symbol(j): name for j, name in enumerate(variable_names)}
     return written(_tree(expression, names))
@@ -91,7 +91,7 @@ def _quotient(product: sympy.Expr, names: Mapping[sympy.Symbol, str]) -> Node:
     size = abs(number)
     is_simple = size.is_Rational and size.q <= 12 and size.q not in (5, 10) and size.p < 100
     top, bottom = (size.p, size.q) if is_simple else (float(size), 1)
-    above = [Node("number", f"{top:.6g}")] if top != 1 else []
+    above = [Node("number", _digits(top))] if top != 1 else []
     below = [Node("number", str(bottom))] if bottom != 1 else []
     for factor in rest.as_ordered_factors() if rest != 1 else ():
         base, exponent = factor.args if factor.is_Pow else (factor, sympy.S.One)
@@ -109,6 +109,12 @@ def _quotient(product: sympy.Expr, names: Mapping[sympy.Symbol, str]) -> Node:
     return _product(
         "*" * len(above) + "/", above + ([_product("*" * len(below), below)] if below else [])
     )
+
+
+def _digits(value: float) -> str:
+    """A number that was probably typed is shown whole, and a computed one to six digits."""
+    whole = f"{value:.12g}"
+    return whole if float(whole) == value else f"{value:.6g}"
 
 
 def _product(signs: str, factors: list[Node]) -> Node:

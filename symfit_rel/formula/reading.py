@@ -42,14 +42,14 @@ def formula_names(text: str) -> tuple[str, ...]:
 def read_formula(
     text: str, columns: Sequence[str] | None = None, variables: Sequence[str] | None = None
 ) -> Formula:
-    """Read a formula against the data's columns, or with `variables` alone before there are data."""
+    """Read a formula against the data's columns, or by `variables` alone before there are any."""
     typed_left, right = parse(text)
     typed_left = typed_left or _DEFAULT_RESPONSE
     known = None if columns is None else dict.fromkeys(columns)
     with pointing_into(text):
         left = _left_side(typed_left, known)
         response_columns = _distinct(left.names())
-        found = roles.variable_columns(right, typed_left, known, variables)
+        found = roles.variable_columns(right, known, variables)
         right = roles.with_constants(right, lambda name: name.text in found)
         right = right.rewritten(lambda node: _respelled(node, found, known))
         used = tuple(dict.fromkeys(found.values()))
@@ -82,7 +82,7 @@ def read_formula(
 def read_expression(
     text: str, names: Sequence[str], what: str
 ) -> tuple[sympy.Expr, tuple[str, ...]]:
-    """An expression of known names, each a `what`, and those it uses: variable_symbol(j) is the jth."""
+    """An expression of `names`, each a `what`, and those it uses. The jth is variable_symbol(j)."""
     known = dict.fromkeys(names)
     if isinstance(text, str) and text in known:
         return variable_symbol(0), (text,)
@@ -138,7 +138,7 @@ def _left_side(left: Node, columns: Collection[str] | None) -> Node:
             raise node.error("square brackets belong to a coefficient, on the right side")
         column = node.text if columns is None else find(node)
         if column is not None:
-            return node._replace(text=column, quoted=node.quoted or column != node.text)
+            return node._replace(text=column)
         missing = roles.no_such("column", node.text, columns or ())
         if node is _DEFAULT_RESPONSE:
             raise FormulaError(

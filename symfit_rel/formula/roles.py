@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ..errors import FormulaError, did_you_mean, listing
 from .functions import FUNCTIONS
-from .parser import is_plain_name
+from .parser import ROUND_BRACKETS, is_plain_name
 from .printing import quoted
 from .tree import Node
 
@@ -47,7 +47,7 @@ def no_such(what: str, name: str, choices: Collection[str]) -> str:
 
 
 def variable_columns(
-    right: Node, left: Node, columns: Collection[str] | None, variables: Sequence[str] | None
+    right: Node, columns: Collection[str] | None, variables: Sequence[str] | None
 ) -> dict[str, str]:
     """For each name on the right side that is a variable, its column."""
     if isinstance(variables, str):
@@ -57,7 +57,7 @@ def variable_columns(
             raise FormulaError(f"variables must be a list of names, not {variables!r}")
         variables = [_listed_column(entry, columns) for entry in variables]
     choices = dict.fromkeys(variables or ()) if columns is None else columns
-    typed = {name.text for name in right.names() + left.names()}
+    typed = {name.text for name in right.names()}
     found: dict[str, str] = {}
     spellings: dict[str, str] = {}
     for name in right.names():
@@ -66,19 +66,19 @@ def variable_columns(
             raise name.error(no_such("column", name.text, columns))
         if column is None or (variables is not None and column not in variables):
             continue
-        if column != name.text and column in typed:
-            continue  # the formula itself tells `mass` from `Mass`
+        if variables is not None and column != name.text and column in typed:
+            continue  # `Mass` is listed and used, so `mass` is something else
         if spellings.setdefault(column, name.text) != name.text:
             raise name.error(
                 f"{spellings[column]!r} and {name.text!r} both match the column {column!r}; "
-                "spell the variable as in the data"
+                "spell the variable as in the data, or give the coefficient another name"
             )
         found[name.text] = column
     for entry in variables or ():
         if entry not in spellings:
             suggestion = did_you_mean(entry, (name.text for name in right.names()))
             raise FormulaError(
-                f"variables lists {entry!r}, which the formula's right side does not use{suggestion}"
+                f"variables lists {entry!r}, which the right side does not use{suggestion}"
             )
     return found
 
@@ -96,16 +96,13 @@ def _listed_column(entry: object, columns: Collection[str] | None) -> str:
 
 def level_column(level: Node, columns: Collection[str] | None) -> str:
     """The column that the square brackets of Vm[state] name."""
-    column = level.text if columns is None else find_column(level, columns)
-    if column != level.text or columns is None:
-        if not (level.quoted or is_plain_name(level.text)):
-            raise level.error(
-                "square brackets hold the name of a column, as in Vm[state]; "
-                "group with round brackets"
-            )
-    if column is None:
-        raise level.error(no_such("column", level.text, columns or ()))
-    return column
+    if columns is not None and (column := find_column(level, columns)) is not None:
+        return column
+    if not (level.quoted or is_plain_name(level.text)):
+        raise level.error(ROUND_BRACKETS)
+    if columns is not None:
+        raise level.error(no_such("column", level.text, columns))
+    return level.text
 
 
 def with_constants(side: Node, is_variable: Callable[[Node], bool]) -> Node:
@@ -129,9 +126,10 @@ def with_constants(side: Node, is_variable: Callable[[Node], bool]) -> Node:
     used_otherwise = sum(name.text == "e" for name in side.names()) > len(powers)
     for power in powers:
         if used_otherwise or not any(map(is_variable, power.children[1].names())):
+            why = "it also stands alone" if used_otherwise else "its exponent has no variable"
             raise power.error(
-                "'e' is ambiguous here: write exp(...) for a power of Euler's number, "
-                "or give the coefficient another name"
+                f"'e' is ambiguous here, since {why}; write exp(...) for a power of "
+                "Euler's number, or give the coefficient another name"
             )
     return side.rewritten(change)
 
@@ -142,7 +140,7 @@ def no_variable(right: Node, unused: Collection[str] | None) -> FormulaError:
     if unused is None:
         return right.error(f"{problem}; say which names are data, as in variables=['x']")
     problem += ": no name on its right side is a column"
-    names = list({name.text: name for name in reversed(right.names())}.values())[::-1]
+    names = right.names()[:50]  # a real slip shows early, and comparing is slow
     for cutoff in (1, 0.75, 0.6):
         for name in names:
             if column := _nearest(name.text, unused, cutoff):

@@ -1,0 +1,115 @@
+"""Properties over seeded random formulas. For a longer fuzzing run:
+
+python tests/formula/test_random_formulas.py SECONDS [SEED]
+"""
+
+import math
+import random
+import sys
+import time
+from collections import Counter
+
+import pytest
+
+from symfit_rel import FormulaError
+from symfit_rel.formula import latex, read_formula, show
+from symfit_rel.formula.functions import FUNCTIONS
+
+COLUMNS = ["y", "x", "x2", "state", "Dose (mg)"]
+TAME = ["a", "b", "x", "x", "x2", "2.0", "3.0", "0.5", "0.37", "1.25e1", "pi"]
+WILD = [
+    *TAME,
+    *["0", "1", "12", "400", "1e9", "1e308", "1e-308", "0.3333333", "(1/3)", "e", "c[state]", "x²"],
+    "`Dose (mg)`",
+]
+SCRAPS = [*"()[]`,~=<>!+-*/^. e1_²⁻−×½\0\n\\'\ud800", "**", "if(", "y", "9^9^9", "1e999", "max("]
+PYTHON = {name: getattr(math, name) for name in ["exp", "log", "sqrt", "sin", "atan", "tanh"]}
+
+
+def random_text(rng, leaves, functions, depth):
+    """Operators are joined with and without brackets, so that precedence decides the meaning."""
+
+    def part():
+        return random_text(rng, leaves, functions, depth - 1)
+
+    roll = rng.random()
+    if depth == 0 or roll < 0.1:
+        return rng.choice(leaves)
+    if roll < 0.2:
+        return rng.choice("--+") + part()
+    if roll < 0.35:
+        name = rng.choice(functions)
+        if name == "if":
+            return f"if({part()} {rng.choice(['<', '>=', '!='])} {part()}, {part()}, {part()})"
+        return f"{name}({part()}, {part()})" if name in ("min", "max") else f"{name}({part()})"
+    if roll < 0.45:
+        return f"({part()})**{rng.choice(leaves)}"
+    text = part() + rng.choice(["+", "-", "*", "/", "**"]) + part()
+    return f"({text})" if rng.random() < 0.5 else text
+
+
+def python_value(text, values):
+    """Python's answer, or None where it has no real one."""
+    try:
+        value = eval(text, {**PYTHON, "pi": math.pi, **values})
+    except (ArithmeticError, ValueError, TypeError):
+        return None
+    return value if isinstance(value, float) and math.isfinite(value) else None
+
+
+def test_the_parser_agrees_with_python(value_of):
+    rng, compared = random.Random(0), 0
+    for _ in range(600):
+        text = "c*x3 + " + random_text(rng, TAME, list(PYTHON), 4)
+        values = {name: rng.uniform(-1, 2) for name in ["a", "b", "c", "x", "x2", "x3"]}
+        expected = python_value(text, values)
+        nudged = python_value(text, {name: v * (1 + 1e-13) for name, v in values.items()})
+        if expected is None or nudged != pytest.approx(expected, rel=1e-10):
+            continue  # undefined here, or so sensitive that rounding decides
+        try:
+            value = value_of(text.replace("**", rng.choice(["^", "**"])), **values)
+        except FormulaError as error:
+            assert "cancels out" in error.message or "constant" in error.message, text
+            continue
+        assert value == pytest.approx(expected, rel=1e-9), text
+        compared += 1
+    assert compared > 300
+
+
+def fuzz_case(rng):
+    text = random_text(rng, WILD, list(FUNCTIONS), rng.randint(1, 6))
+    text = rng.choice(["", "a*x + ", "y ~ b*x*", "ln(y) = a + x^"]) + text
+    for _ in range(rng.choice([0, 0, 0, 1, 3])):
+        place = rng.randrange(len(text) + 1)
+        text = text[:place] + rng.choice(SCRAPS) + text[place + rng.randrange(2) :]
+    return text
+
+
+def outcome(text):
+    """A formula is refused with the product's own error, or prints and reads back as itself."""
+    try:
+        formula = read_formula(text, COLUMNS)
+    except FormulaError as error:
+        assert error.span is None or 0 <= error.span[0] < error.span[1] <= len(text), text
+        assert str(error)
+        return "refused"
+    again = read_formula(formula.shown, COLUMNS)
+    assert vars(again) | {"text": text} == vars(formula), text
+    assert latex(formula) and show(formula.expression, formula.coefficients, formula.variables)
+    return "read"
+
+
+def test_any_text_is_read_or_refused():
+    rng = random.Random(0)
+    counts = Counter(outcome(fuzz_case(rng)) for _ in range(600))
+    assert min(counts["read"], counts["refused"]) > 100
+
+
+if __name__ == "__main__":
+    rng, counts, slowest = random.Random(" ".join(sys.argv[2:])), Counter(), (0.0, "")
+    deadline = time.perf_counter() + float(sys.argv[1])
+    while (start := time.perf_counter()) < deadline:
+        text = fuzz_case(rng)
+        counts[outcome(text)] += 1
+        slowest = max(slowest, (time.perf_counter() - start, text))
+    print(dict(counts), f"slowest: {slowest[0]:.3f} s for {slowest[1]!r}")
