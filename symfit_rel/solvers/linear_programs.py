@@ -32,17 +32,29 @@ def solve_program(block: Array, loss: str, lower: Array, upper: Array) -> Array:
     unit = units[-1] / units[:-1]
     with np.errstate(over="ignore"):
         low, high = (lower - step)[free] / unit, (upper - step)[free] / unit
-    found = _solve_scaled(scaled, loss, low, high)
+    found, condition = _solve_scaled(scaled, loss, low, high)
     inside = np.where(found <= low, lower[free], step[free] + found * unit)
     step[free] = np.where(found >= high, upper[free], inside)
-    return np.clip(step, lower, upper)
+    step = np.clip(step, lower, upper)
+    pinned = free & ((step == lower) | (step == upper))
+    if condition > 1e6 and pinned.any():
+        # Bounds on nearly dependent columns cost digits, which a fit of the others wins back.
+        lower, upper = np.where(pinned, step, lower), np.where(pinned, step, upper)
+        return solve_program(block, loss, lower, upper)
+    return step
 
 
-def _solve_scaled(block: Array, loss: str, lower: Array, upper: Array) -> Array:
-    """Solve in coordinates where the design is orthogonal. The bounds hold zero; block is spent."""
+def _solve_scaled(block: Array, loss: str, lower: Array, upper: Array) -> tuple[Array, float]:
+    """The step and the condition number, found in coordinates where the design is orthogonal.
+
+    The bounds hold zero. The block is overwritten.
+    """
     factor = _factor(block[:-1]) / np.sqrt(block.shape[1])
     # A narrow box limits a direction that the data hardly see, and so conditions it too.
-    stiffness = 1 / np.clip(np.maximum(upper, -lower), 1e-100, None)
+    sample = np.abs(block[-1, :: 1 + block.shape[1] // 1000])
+    typical = np.median(sample) if loss == "l1" else 1.0
+    stiffness = np.minimum(typical / (np.maximum(upper, -lower) + 1e-100), lengths(factor))
+    stiffness[stiffness < 1e-4 * lengths(factor)] = 0
     stacked = np.vstack([factor, np.diag(stiffness)])
     sizes = lengths(stacked)
     _, singular, rotation = np.linalg.svd(stacked / sizes, full_matrices=False)
@@ -54,12 +66,19 @@ def _solve_scaled(block: Array, loss: str, lower: Array, upper: Array) -> Array:
         part[:] = basis @ part
 
     normals, levels = np.hstack([transform, -transform]), np.r_[lower, -upper]
-    finite = levels > -1e100
-    norms = lengths(normals[:, finite])
-    limits = Limits(normals[:, finite] / norms, levels[finite] / norms)
-    point = (merge_rows if loss == "l1" else exchange_rows)(block, limits)
+    normals, levels = normals / lengths(normals), levels / lengths(normals)
+    solve = merge_rows if loss == "l1" else exchange_rows
+    # A distant bound waits until it is broken, lest a tie be settled out there at a loss of digits.
+    used = levels > -100
+    while True:
+        point = solve(block, Limits(normals[:, used], levels[used]))
+        broken = ~used & (point @ normals < levels)
+        if not broken.any():
+            break
+        used |= broken
     slack = 64 * ROUNDING * (np.abs(point) @ np.abs(transform))
-    return _settle(point @ transform, slack, factor, lower, upper)
+    step = _settle(point @ transform, slack, factor, lower, upper)
+    return step, singular[0] / singular[seen][-1]
 
 
 def _factor(design: Array) -> Array:
@@ -67,7 +86,7 @@ def _factor(design: Array) -> Array:
     values, vectors = np.linalg.eigh(design @ design.T)
     if values[0] > 1e-11 * values[-1]:
         return np.sqrt(values)[:, None] * vectors.T
-    return np.linalg.qr(design.T, mode="r")
+    return np.asarray(np.linalg.qr(design.T, mode="r"))
 
 
 def _settle(step: Array, slack: Array, factor: Array, lower: Array, upper: Array) -> Array:

@@ -75,17 +75,19 @@ def _guess(block: Array, leverage: Array, limits: Limits, batch: int) -> Array:
     point, glob = np.zeros(len(block) - 1), np.zeros(len(block))
     while block.shape[1] > batch:
         # Drawing by leverage finds the few rows that alone decide a coefficient.
-        mass = np.cumsum(leverage)
+        chances = leverage * (1 + leverage / np.sqrt(10 * len(block)))
+        mass = np.cumsum(chances)
         share = mass[-1] / batch
         rows = np.searchsorted(mass[:-1], (np.arange(batch) + random.random(batch)) * share)
-        sample = block[:, rows] * (share / leverage[rows])
+        sample = block[:, rows] * (share / chances[rows])
         trial = least_absolute(np.column_stack([sample, glob]), limits)
         before, after = residuals(glob, point), residuals(glob, trial)
         if after < 0.5 * before:
             break  # The globbed rows outweighed the rest and dragged the fit away.
         point = trial
-        reach = np.quantile(np.abs(residuals(sample, point)), 0.3) / share
-        errors = residuals(block, point)
+        errors, weights = residuals(block, point), leverage[rows] / chances[rows]
+        distances = np.abs(errors[rows]) / leverage[rows]
+        reach = np.quantile(distances, 0.3, weights=weights, method="inverted_cdf")
         near = np.flatnonzero(np.abs(errors) < reach * leverage)
         signs = np.sign(errors, out=errors)
         signs[near] = 0

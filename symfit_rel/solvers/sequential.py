@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from symfit_rel.arrays import Array
+from symfit_rel.errors import FitError
 from symfit_rel.solvers.active_set import Face, Problem, Visit, restore, slide
 from symfit_rel.solvers.linear_programs import solve_program
 
@@ -49,18 +50,24 @@ def _descend(visit: Visit) -> tuple[Visit, bool]:
         low = np.maximum(problem.lower - visit.point, -down)
         high = np.minimum(problem.upper - visit.point, up)
         model = _with_kinks(visit, kinks)
-        step = solve_program(model, problem.loss, low, high)
-        promised = visit.objective - problem.total(model[-1] - step @ model[:-1])
+        try:
+            step = solve_program(model, problem.loss, low, high)
+        except FitError:
+            break
+        promised = visit.objective - float(problem.total(model[-1] - step @ model[:-1]))
         size = float(np.abs(step * visit.scales).max(initial=0))
         limited = (step <= -down) | (step >= up)
 
+        if promised < -visit.negligible and size > 10 * visit.objective + 1e6 * visit.rounding:
+            radius = size / 100  # So long a step drowned its own gain in rounding.
+            continue
         if not promised > visit.negligible:
             stale = visit.objective < reach_since - 10 * visit.negligible
             if stale and ((step <= -reach[0]) | (step >= reach[1])).any():
                 reach[:], reach_since = np.inf, visit.objective
                 continue
             # A region that collapsed on a slope has stalled.
-            return visit, bool(promised <= 1e-3 * radius and radius > 10 * visit.negligible)
+            return visit, bool(radius > max(1e3 * abs(promised), 10 * visit.negligible))
 
         face, plain = Face.after(visit, step), problem.visit(visit.point + step)
         trial = restore(plain, face, face.axes(visit), visit.objective)
@@ -98,10 +105,16 @@ def _shorten_reach(visit: Visit, step: Array, reach: Array) -> bool:
     problem, shortened = visit.problem, False
     for index in np.flatnonzero(step):
         move, divisor = step * (np.arange(len(step)) == index), 2.0
-        while (effect := abs(move[index]) * visit.scales[index]) > visit.negligible / 4:
+        scale = visit.scales[index]
+        least = min(visit.negligible / 4 / scale, 1e-6 * abs(visit.point[index]) or np.inf)
+        while abs(move[index]) > least:
             probe = problem.visit(visit.point + move)
-            surprise = problem.total(probe.block[-1] - visit.predict(move))
-            if probe.objective < np.inf and surprise < effect / 2 + 4 * visit.rounding:
+            surprise = problem.total(probe.block[-1] - visit.predict(move)) - 4 * visit.rounding
+            turn = problem.total(probe.block[index] - visit.block[index])
+            if (
+                max(2 * surprise / abs(move[index]), turn / 0.9) < scale
+                and probe.objective < np.inf
+            ):
                 break
             move, divisor = move / divisor, min(1.2 * divisor, 1e3)
             reach[int(step[index] > 0), index], shortened = abs(move[index]), True

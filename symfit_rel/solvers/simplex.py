@@ -80,7 +80,8 @@ def _solve_dual(matrix: Array, gains: Array, totals: Array, low: Array, high: Ar
         prices = prices + change
         reduced = gains - prices @ matrix
         tolerance = rounding + ROUNDING * np.abs(prices).max() * np.abs(matrix).sum(axis=0)
-        tolerance += 1e-12 * np.median(np.abs(reduced[np.abs(reduced) < 1e4 * unit].tolist() or 0))
+        # The median, since wild outliers and distant bounds must not loosen the tolerance.
+        tolerance += 1e-12 * min(np.median(np.abs(reduced)), 1e4 * unit)
     raise FitError(
         "the linear program of this loss could not be solved; "
         "centre the variables, drop nearly redundant terms, or use loss='l2' or 'huber'"
