@@ -67,10 +67,14 @@ def possible_marks(cells: pa.ChunkedArray) -> set[str]:
 
 
 def plain_floats(cells: pa.ChunkedArray) -> Array | None:
-    """The quick way: the values, if all are finite and printed as programs do, with one reading."""
-    marks = possible_marks(cells[:SAMPLE])
-    if "." not in marks or ("," in marks and pc.any(pc.match_substring(cells, ".")).as_py()):
+    """The quick way: the values, if all are finite, without thousands, and have one reading."""
+    if cells.null_count:
         return None
+    marks = possible_marks(cells[:SAMPLE])
+    if not marks or ("," in marks and pc.any(pc.match_substring(cells, ".")).as_py()):
+        return None
+    if marks == {","}:
+        cells = pc.replace_substring(cells, ",", ".")
     try:
         values = to_numpy(cells, np.float64)
     except pa.ArrowInvalid:

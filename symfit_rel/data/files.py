@@ -1,5 +1,6 @@
 """Read CSV and other separated text, workbooks and Parquet into a Table."""
 
+import codecs
 import csv
 import io
 import os
@@ -78,6 +79,7 @@ def _read_parquet(content: bytes, names: Sequence[str]) -> Table:
 
     try:
         table = ParquetFile(pa.BufferReader(content)).read()
+        table.validate(full=True)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise DataError(f"the Parquet file is damaged ({error}); export it again") from None
     header = [tidy(name) for name in table.column_names]
@@ -144,6 +146,7 @@ def _sheet_rows(grid: Sequence[Sequence[object]]) -> list[Row]:
 
 
 def _read_text(content: bytes, names: Sequence[str]) -> Table:
+    content = content.removeprefix(codecs.BOM_UTF8)
     decodings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf)
     # Ranked by our order: the library's own ranking takes a UTF-8 minus sign for cp1252.
     decoded = min(decodings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
@@ -151,7 +154,7 @@ def _read_text(content: bytes, names: Sequence[str]) -> Table:
         raise DataError("the file is not text, a workbook or Parquet; save it as CSV in UTF-8")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    head = "\n".join(text.split("\n", SEARCHED_ROWS)[:SEARCHED_ROWS])
+    head = text[: _end_of_lines(text, SEARCHED_ROWS)]
     readings = {
         separator: list(_split(_squeeze(head, separator), separator))
         for separator in _SEPARATORS
@@ -160,12 +163,19 @@ def _read_text(content: bytes, names: Sequence[str]) -> Table:
     header = find_header(readings, names)
     if header is None:
         raise _no_header(readings["\t"], "line")
-    body = _squeeze("".join(text.split("\n", header.body - 1)[header.body - 1 :]), header.separator)
+    body = _squeeze(text[_end_of_lines(text, header.body - 1) :], header.separator)
     cells, lines = _split_regular(body, header) or _transpose(
         _split(body, header.separator, header.body), header
     )
     columns = [Column(name, column) for name, column in zip(header.names, cells)]
     return _finish(columns, lines, header, "line {}".format)
+
+
+def _end_of_lines(text: str, count: int) -> int:
+    end = 0
+    for _ in range(count):
+        end = text.find("\n", end) + 1 or len(text)
+    return end
 
 
 def _squeeze(text: str, separator: str) -> str:
@@ -223,11 +233,16 @@ def _transpose(rows: Iterable[Row], header: Header) -> tuple[list[pa.ChunkedArra
         if not lines_up(cells, header.names):
             raise _ragged(line, cells, header)
         kept.append((line, cells))
-    # Where rows end in an empty cell, one cell more is no trailing separator but a split number.
-    if separator == "," and any(len(cells) == width and not cells[-1] for _, cells in kept):
+    if separator == "," and kept:
+        # A number where the shortest rows have nothing may be the second half of 1,250.
+        shortest = min(len(cells) for _, cells in kept)
+        open_end = any(len(cells) == shortest and not cells[-1] for _, cells in kept)
         for line, cells in kept:
-            if len(cells) > width and is_number(cells[width - 1]):
-                raise _ragged(line, cells, header)
+            if len(cells) > shortest and any(map(is_number, cells[shortest - open_end :])):
+                raise DataError(
+                    f"line {line} has {len(cells)} cells where other rows have {shortest}; "
+                    "quote numbers that hold a comma, or give every row as many cells"
+                )
     columns = [
         to_arrow([cells[position] if position < len(cells) else "" for _, cells in kept])
         for position in range(width)
@@ -275,11 +290,10 @@ def _finish(
 ) -> Table:
     """Leave out blank rows and comments, and refuse rows that may be no measurements."""
 
-    keep = np.ones(len(lines), dtype=bool)
-    first = pc.utf8_trim_whitespace(columns[0].cells)
-    # The empty text and '#' sort before every number and word, so most files skip this.
-    if len(lines) and pc.min(first).as_py() < "$":
-        keep[:] = False
+    # Empty text, padding and '#' sort before every number and word, so most files skip this.
+    if len(lines) and pc.min(columns[0].cells).as_py() < "$":
+        first = pc.utf8_trim_whitespace(columns[0].cells)
+        keep = np.zeros(len(lines), dtype=bool)
         for column in columns:
             keep |= ~matches(column.cells, r"\s*")
         hashed = matches(first, "#.*") & ~matches(first, SHEET_ERROR)

@@ -98,7 +98,7 @@ def find_header(readings: dict[str, list[Row]], names: Sequence[str]) -> Header 
 
 
 def _rank(header: Header) -> tuple[int, ...]:
-    names = set(header.names) - {""}
+    names = set(header.names) - {"", "|"}
     return (
         *header.strength,
         header.numeric,
@@ -158,12 +158,18 @@ def _holds_only_words(cells: Sequence[str]) -> bool:
 
 def _skip_units(rows: list[Row], start: int, found: set[str]) -> int:
     """Where the data begin: past rows of units, if numbers follow them."""
-    for index, (_, cells) in enumerate(rows[start : start + _MOST_UNITS_ROWS + 1], start):
-        if not _holds_only_words(cells):
-            following = (cells for _, cells in rows[index:] if any(cells))
-            return index if any(map(_has_value, next(following, []))) else start
-        if found and found <= set(cells):
-            break  # the same names again: the row above was a title
+    units = 0
+    for index in range(start, len(rows)):
+        cells = rows[index][1]
+        if not any(cells):
+            if not (units or found):
+                break  # words after a gap are more likely the header, and this row a title
+        elif not _holds_only_words(cells):
+            return index if any(map(_has_value, cells)) else start
+        elif units == _MOST_UNITS_ROWS or (found and found <= set(cells)):
+            break  # the same names again mean that the row above was a title
+        else:
+            units += 1
     return start
 
 
@@ -176,7 +182,7 @@ def _count_numeric(names: list[str], rows: list[Row]) -> int:
         if sampled == _SAMPLED_ROWS or _holds_only_words(cells):
             break
         sampled += 1
-        if len(names) == 1 and (_has_value(names[0]) or not _is_reading(cells[0])):
+        if len(names) == 1 and (re.search(r"^\W*\d|[,;]\S", names[0]) or not _is_reading(cells[0])):
             return 0  # likely whole lines, split by the wrong separator
         if lines_up(cells, names):
             numeric.update(i for i, cell in enumerate(cells[: len(names)]) if is_number(cell))

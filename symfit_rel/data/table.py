@@ -150,9 +150,10 @@ class Table(Mapping[str, Array]):
         return values
 
     def _parse(self, column: Column) -> Array:
-        cells = self._text(column)
-        if (plain := plain_floats(cells)) is not None:
+        is_text = column.cells.type == pa.large_string()
+        if is_text and (plain := plain_floats(column.cells)) is not None:
             return plain
+        cells = self._text(column)
         values = np.full(len(cells), np.nan) if column.stored is None else column.stored.copy()
         written = np.isnan(values) & ~matches(cells, MISSING)
         rows, typed = np.flatnonzero(written), select(cells, written)
@@ -184,7 +185,7 @@ class Table(Mapping[str, Array]):
         shown = set()
         for other in self._columns:
             if other.cells.type in (pa.string(), pa.large_string()):
-                cells = pc.utf8_trim_whitespace(other.cells[:SAMPLE])
+                cells = self._text(other)[:SAMPLE]
                 if other.stored is not None:
                     cells = select(cells, np.isnan(other.stored[:SAMPLE]))
                 if len(marks := possible_marks(cells)) == 1:
