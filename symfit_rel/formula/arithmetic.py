@@ -136,7 +136,9 @@ def _power(node: Node, base: Expr, exponent: Expr, closed: bool) -> Expr:
 def _is_safe_to_open(base: Expr, exponent: Expr, closed: bool) -> bool:
     """Whether sympy's rules for this power are quick, keep the domain and bring in nothing new."""
     if base.is_Number:
-        return not closed and bool(base > 0)
+        # For 1^u, which 2^u*0.5^u also becomes, sympy expands every power inside u.
+        is_plain = all(power.exp == -1 for power in exponent.atoms(Pow))
+        return not closed and bool(base > (0 if is_plain else 1))
     if not exponent.is_Number:
         return not closed and not base.is_Pow
     number, rest = base.as_coeff_Mul()

@@ -81,8 +81,9 @@ def _parser() -> lark.Lark:
 
 def _span(first: Any, last: Any) -> tuple[int, int]:
     """From the start of one token or node to the end of another."""
-    start = first.start_pos if isinstance(first, Token) else first.span[0]
-    return start, last.end_pos if isinstance(last, Token) else last.span[1]
+    start: Any = first.start_pos if isinstance(first, Token) else first.span[0]
+    end: Any = last.end_pos if isinstance(last, Token) else last.span[1]
+    return start, end
 
 
 def _branch(kind: Kind, text: str, children: list[Node], span: tuple[int, int]) -> Node:

@@ -17,11 +17,8 @@ from symfit_rel.formula.functions import FUNCTIONS
 
 COLUMNS = ["y", "x", "x2", "state", "Dose (mg)"]
 TAME = ["a", "b", "x", "x", "x2", "2.0", "3.0", "0.5", "0.37", "1.25e1", "pi"]
-WILD = [
-    *TAME,
-    *["0", "1", "12", "400", "1e9", "1e308", "1e-308", "0.3333333", "(1/3)", "e", "c[state]", "x²"],
-    "`Dose (mg)`",
-]
+WILD = [*TAME, "e", "c[state]", "x²", "`Dose (mg)`", "(1/3)", "0.3333333"]
+WILD += ["0", "1", "12", "400", "1e9", "1e308", "1e-308"]
 SCRAPS = [*"()[]`,~=<>!+-*/^. e1_²⁻−×½\0\n\\'\ud800", "**", "if(", "y", "9^9^9", "1e999", "max("]
 PYTHON = {name: getattr(math, name) for name in ["exp", "log", "sqrt", "sin", "atan", "tanh"]}
 
