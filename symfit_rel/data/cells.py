@@ -40,7 +40,8 @@ def to_arrow(cells: Sequence[str]) -> pa.ChunkedArray:
 def to_numpy(column: pa.ChunkedArray, dtype: type) -> Array:
     """A copy of a numeric column, with NaN for nulls."""
     kind = pa.from_numpy_dtype(dtype)
-    chunks = [chunk for chunk in column.cast(kind, safe=False).chunks if len(chunk)]
+    converted = pc.cast(column, kind, safe=False, memory_pool=pa.system_memory_pool())
+    chunks = [chunk for chunk in converted.chunks if len(chunk)]
     parts: list[Array] = [
         np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * kind.byte_width)
         for chunk in chunks

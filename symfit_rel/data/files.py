@@ -57,7 +57,13 @@ def read_file(
         raise DataError(f"the file is no workbook, so it has no sheet {sheet!r}; leave that out")
     if content.startswith(b"PAR1") and b"\0" in content:
         return _read_parquet(content, names)
-    return _read_text(content, names)
+    header, body = _locate_table(_decode(content), names)
+    del content  # a long file's copies cost more time than its parsing
+    cells, lines = _split_regular(body, header) or _transpose(
+        _split(body.decode(), header.separator, header.body), header
+    )
+    columns = [Column(name, column) for name, column in zip(header.names, cells)]
+    return _finish(columns, lines, header, "line {}".format)
 
 
 def _load(source: str | os.PathLike[str] | BinaryIO) -> bytes:
@@ -145,15 +151,18 @@ def _sheet_rows(grid: Sequence[Sequence[object]]) -> list[Row]:
     return [(line, [shown(value) for value in row]) for line, row in enumerate(grid, 1)]
 
 
-def _read_text(content: bytes, names: Sequence[str]) -> Table:
+def _decode(content: bytes) -> str:
     content = content.removeprefix(codecs.BOM_UTF8)
     decodings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf)
     # Ranked by our order: the library's own ranking takes a UTF-8 minus sign for cp1252.
     decoded = min(decodings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise DataError("the file is not text, a workbook or Parquet; save it as CSV in UTF-8")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _locate_table(text: str, names: Sequence[str]) -> tuple[Header, bytes]:
+    """The header, and the rows below it in UTF-8."""
     head = text[: _end_of_lines(text, SEARCHED_ROWS)]
     readings = {
         separator: list(_split(_squeeze(head, separator), separator))
@@ -163,12 +172,8 @@ def _read_text(content: bytes, names: Sequence[str]) -> Table:
     header = find_header(readings, names)
     if header is None:
         raise _no_header(readings["\t"], "line")
-    body = _squeeze(text[_end_of_lines(text, header.body - 1) :], header.separator)
-    cells, lines = _split_regular(body, header) or _transpose(
-        _split(body, header.separator, header.body), header
-    )
-    columns = [Column(name, column) for name, column in zip(header.names, cells)]
-    return _finish(columns, lines, header, "line {}".format)
+    text = text[_end_of_lines(text, header.body - 1) :]
+    return header, _squeeze(text, header.separator).encode()
 
 
 def _end_of_lines(text: str, count: int) -> int:
@@ -199,24 +204,29 @@ def _split(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
         raise DataError(f"line {line}: {error}; look for a quote that is never closed") from None
 
 
-def _split_regular(body: str, header: Header) -> tuple[list[pa.ChunkedArray], Array] | None:
+def _split_regular(body: bytes, header: Header) -> tuple[list[pa.ChunkedArray], Array] | None:
     """Arrow's quick reading, if each line is one row of the header's width. None otherwise."""
-    quoted = '"' in body
-    if quoted and header.separator != " " and re.search(f'[\n{header.separator}] +"', body):
+    quoted = b'"' in body
+    if (
+        quoted
+        and header.separator != " "
+        and re.search(f'[\n{header.separator}] +"'.encode(), body)
+    ):
         return None  # Arrow sees no quote after padding
     keys = [str(position) for position in range(len(header.names))]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body.encode()),
+            pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=keys),
             pyarrow.csv.ParseOptions(
                 delimiter=header.separator, ignore_empty_lines=False, newlines_in_values=quoted
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+            memory_pool=pa.system_memory_pool(),  # quicker than the default for a single read
         )
     except pa.ArrowInvalid:
         return None
-    if quoted and table.num_rows != body.count("\n") + (not body.endswith("\n")):
+    if quoted and table.num_rows != body.count(b"\n") + (not body.endswith(b"\n")):
         return None
     return table.columns, np.arange(header.body, header.body + table.num_rows)
 

@@ -30,6 +30,7 @@ from symfit_rel.data.cells import (
 )
 from symfit_rel.errors import DataError, did_you_mean, listing
 
+_TEXT = (pa.string(), pa.large_string())
 # Not '007', '+1' or the well '2E3': as labels, these say more than their value.
 _is_plain = re.compile(r"-?(0|[1-9][0-9]*)([.,][0-9]+)?([eE][-+][0-9]+)?").fullmatch
 
@@ -150,7 +151,7 @@ class Table(Mapping[str, Array]):
         return values
 
     def _parse(self, column: Column) -> Array:
-        is_text = column.cells.type == pa.large_string()
+        is_text = column.cells.type in _TEXT
         if is_text and (plain := plain_floats(column.cells)) is not None:
             return plain
         cells = self._text(column)
@@ -184,7 +185,7 @@ class Table(Mapping[str, Array]):
         """The decimal mark of a column that reads both ways, as the other columns show it."""
         shown = set()
         for other in self._columns:
-            if other.cells.type in (pa.string(), pa.large_string()):
+            if other.cells.type in _TEXT:
                 cells = self._text(other)[:SAMPLE]
                 if other.stored is not None:
                     cells = select(cells, np.isnan(other.stored[:SAMPLE]))
