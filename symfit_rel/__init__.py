@@ -1,5 +1,33 @@
 """Write the formula, get the fit: no starting values, relative error by default."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from .errors import DataError, FitError, FitWarning, FormulaError, SymfitRelError
 
-__all__ = ["DataError", "FitError", "FitWarning", "FormulaError", "SymfitRelError"]
+if TYPE_CHECKING:
+    from .api import Fit, Model, fit, read_table
+
+__all__ = [
+    "DataError",
+    "Fit",
+    "FitError",
+    "FitWarning",
+    "FormulaError",
+    "Model",
+    "SymfitRelError",
+    "fit",
+    "read_table",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # sympy and scipy load on first use, so that `symfit-rel --help` answers at once.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(".api", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

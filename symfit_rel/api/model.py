@@ -1,0 +1,97 @@
+"""A formula compiled once, with no data."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..compiler.curve import Curve, compile_curve
+from ..errors import SymfitRelError, listing
+from ..objectives.errors import ERRORS
+from ..results.fit import Fit
+from ..results.scores import Scores, compute_scores
+from ..solvers.routes import choose_route
+from .explain import explain
+from .fitting import fit
+from .options import check_choice, read_bounds, read_hints, whole_fixed
+from .prepare import check_response, prepare, read_curve
+from .transform import Transformed, transformed
+
+
+class Model:
+    """A formula whose `variables` are named outright. Every other name is a coefficient."""
+
+    def __init__(self, formula: str, variables: Sequence[str] | None = None) -> None:
+        self._curve, self._key = read_curve(formula, None, variables)
+
+    @property
+    def formula(self) -> str:
+        return self._curve.formula.shown
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self._curve.formula.variables
+
+    @property
+    def coefficients(self) -> tuple[str, ...]:
+        return self._curve.formula.coefficients
+
+    @property
+    def linear(self) -> tuple[str, ...]:
+        """The coefficients in which f is jointly affine."""
+        return tuple(self.coefficients[j] for j in self._curve.program.linear)
+
+    def _with(self, error: str, fixed: Mapping[str, float] | None) -> Curve:
+        check_choice("error", error, ERRORS)
+        curve = compile_curve(*self._key, whole_fixed(self._curve, fixed or {}))
+        read_bounds(curve, None, fixed)
+        return curve
+
+    def route(self, error: str = "relative", *, fixed: Mapping[str, float] | None = None) -> str:
+        """'linear', 'log-linear', 'separable' or 'nonlinear'."""
+        return choose_route(self._with(error, fixed).program, error)
+
+    def explain(self, error: str = "relative", *, fixed: Mapping[str, float] | None = None) -> str:
+        """The roles of the names, what is fitted to what, the gradients, and the route."""
+        return explain(self._with(error, fixed), error)
+
+    def fit(self, data: Any, **options: Any) -> Fit:
+        """Takes the options of `symfit_rel.fit`."""
+        return fit(self._key[0], data, **{"variables": self._key[2], **options})
+
+    def score(self, data: Any, params: Mapping[str, float]) -> Scores:
+        """The scores of given coefficients on the data."""
+        with np.errstate(all="ignore"):
+            curve, _, problem, _ = prepare(self._key[0], data, "absolute", variables=self._key[2])
+        hints = read_hints(curve, params, None, None, 0, "params")
+        if lacking := [name for name, low, high in zip(curve.names, *hints[:2]) if low != high]:
+            raise SymfitRelError(f"params needs a single value for {listing(lacking)}")
+        return compute_scores(problem, hints.low)
+
+    def transform(
+        self,
+        data: Any,
+        error: str | None = None,
+        *,
+        sigma: Any = None,
+        fixed: Mapping[str, float] | None = None,
+    ) -> Transformed:
+        """The same problem, for any package that minimises absolute error."""
+        if error == "predicted":
+            raise SymfitRelError(
+                "predicted error is an iteration, not one least-squares problem; "
+                "transform with error='relative' or 'log'"
+            )
+        with np.errstate(all="ignore"):
+            text, _, variables = self._key
+            prepared = prepare(text, data, error, sigma=sigma, fixed=fixed, variables=variables)
+            check_response(prepared, chosen=error is not None)
+            curve, _, problem, _ = prepared
+            if problem.bounds:
+                raise SymfitRelError("transform can fix a whole coefficient, but not one level")
+            return transformed(
+                curve, problem, choose_route(curve.program, problem.error) == "linear"
+            )
+
+    def __repr__(self) -> str:
+        return f"Model({self.formula!r}, variables={list(self.variables)!r})"

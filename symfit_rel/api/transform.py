@@ -1,0 +1,64 @@
+"""Gholamy and Kreinovich's recipes: a fit restated for any package that minimises absolute error."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..compiler.curve import Curve
+from ..objectives.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Transformed:
+    """Least squares of `target` on `function(inputs, *coefficients)` is the fit that was asked for.
+
+    `inputs` has a row for each variable and level column, then y, then sigma. On the linear route
+    `design @ coefficients` is that function; otherwise `design` is None.
+    """
+
+    coefficients: tuple[str, ...]
+    inputs: Array
+    target: Array
+    design: Array | None
+    _curve: Curve = field(repr=False)
+    _problem: Problem = field(repr=False)
+
+    def function(self, inputs: Array, *coefficients: float) -> Array:
+        """f/y, ln f or f, over sigma; on the linear route, less the part with no coefficient."""
+        with np.errstate(all="ignore"):
+            problem = self._at(inputs)
+            return _target(problem, self.design is not None) - problem.residuals(
+                np.array(coefficients, float)
+            )
+
+    def jacobian(self, inputs: Array, *coefficients: float) -> Array:
+        with np.errstate(all="ignore"):
+            return self._at(inputs).finite_block(np.array(coefficients, float))[:-1].T
+
+    def _at(self, inputs: Array) -> Problem:
+        *columns, y, sigma = np.asarray(inputs, float)
+        names = self._curve.formula.variables
+        codes = [column.astype(int) for column in columns[len(names) :]]
+        return replace(
+            self._problem,
+            inputs=self._curve.inputs(dict(zip(names, columns)), codes),
+            y=y,
+            sigma=sigma,
+        )
+
+
+def _target(problem: Problem, linear: bool) -> Array:
+    if linear:
+        return problem.residuals(np.zeros(problem.program.size)) + np.zeros(problem.rows)
+    y = np.log(problem.y) if problem.error == "log" else problem.y
+    if problem.error == "relative":
+        y = np.ones(problem.rows)
+    return y if problem.sigma is None else y / problem.sigma
+
+
+def transformed(curve: Curve, problem: Problem, linear: bool) -> Transformed:
+    sigma = np.ones(problem.rows) if problem.sigma is None else problem.sigma
+    inputs = np.array([*(column for column in problem.inputs if column.ndim), problem.y, sigma])
+    design = problem.block(np.zeros(problem.program.size))[:-1].T if linear else None
+    return Transformed(curve.names, inputs, _target(problem, linear), design, curve, problem)

@@ -1,0 +1,119 @@
+"""Expressions to numpy functions. Only generated symbols and numbers reach the source."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ..arrays import Array
+from ..formula.functions import Group, numeric
+
+Kernel = Callable[..., list[Any]]
+
+
+class Finite(sp.Function):
+    """Its argument where that is finite, and zero elsewhere."""
+
+
+def generate(
+    arguments: Sequence[sp.Symbol], outputs: Sequence[sp.Expr], tall: Sequence[sp.Symbol]
+) -> Kernel:
+    """A function of `arguments` that returns `outputs`. Symbols in `tall` have a value a row."""
+    steps, results = sp.cse(list(outputs), symbols=sp.numbered_symbols("_t"), order="none")
+    printer = _Printer(set(tall))
+    for symbol, step in steps:
+        if printer.is_tall(step):
+            printer.tall.add(symbol)
+    functions = {type(call) for output in outputs for call in output.atoms(sp.Function)}
+    namespace = {
+        f"_{function.__name__}": _finite if function is Finite else numeric(function)
+        for function in functions
+    }
+    return sp.lambdify(
+        list(arguments),
+        results,
+        modules=[{**namespace, "_power": _power, "_root": np.sqrt}],
+        printer=printer,
+        cse=lambda _: (steps, results),
+        use_imps=False,
+        docstring_limit=0,
+    )
+
+
+def _finite(value: Array) -> Array:
+    return np.where(np.isfinite(value), value, 0.0)
+
+
+def _power(base: Array, exponent: int) -> Array:
+    """Whole powers by squaring, many times faster than numpy's pow."""
+    if exponent == 1:
+        return base
+    half = _power(base * base, exponent // 2)
+    return half * base if exponent % 2 else half
+
+
+class _Printer:
+    """Orders each sum and product so that scalars combine before they meet a column."""
+
+    def __init__(self, tall: set[sp.Symbol]) -> None:
+        self.tall = tall
+
+    def is_tall(self, node: sp.Expr) -> bool:
+        return not self.tall.isdisjoint(node.free_symbols)
+
+    def doprint(self, node: sp.Expr) -> str:
+        if node.is_Symbol:
+            return str(node.name)
+        if node.is_Number:
+            return f"({float(node)!r})"
+        if node.is_Add:
+            return self._sum(node)
+        if node.is_Mul or _is_divisor(node):
+            return self._product(node)
+        if isinstance(node, Group):
+            return self.doprint(node.args[0])
+        if node.is_Pow:
+            return self._raised(*node.args)
+        return f"_{type(node).__name__}({', '.join(map(self.doprint, node.args))})"
+
+    def _sum(self, node: sp.Expr) -> str:
+        text = ""
+        for term in sorted(node.args, key=lambda term: (self.is_tall(term), _is_negated(term))):
+            if text and _is_negated(term):
+                text += f" - {self.doprint(-term)}"
+            else:
+                text += f"{' + ' if text else ''}{self.doprint(term)}"
+        return f"({text})"
+
+    def _product(self, node: sp.Expr) -> str:
+        text = ""
+        factors = sp.Mul.make_args(node)
+        if len(factors) == 2 and factors[0].is_Rational and abs(factors[0].p) == 1 < factors[0].q:
+            # x/49 is exactly 1 at x = 49, and (1/49)*x is not.
+            return f"({self.doprint(factors[1])}/{self.doprint(1 / factors[0])})"
+        for factor in sorted(
+            factors, key=lambda factor: (self.is_tall(factor), _is_divisor(factor))
+        ):
+            if _is_divisor(factor):
+                text = f"{text or '1.0'}/{self._raised(factor.base, -factor.exp)}"
+            else:
+                text += f"{'*' if text else ''}{self.doprint(factor)}"
+        return f"({text})"
+
+    def _raised(self, base: sp.Expr, exponent: sp.Expr) -> str:
+        if exponent == 1:
+            return self.doprint(base)
+        if exponent == sp.S.Half:
+            return f"_root({self.doprint(base)})"
+        if exponent.is_Integer and 1 < exponent <= 32:
+            return f"_power({self.doprint(base)}, {exponent})"
+        return f"({self.doprint(base)}**{self.doprint(exponent)})"
+
+
+def _is_divisor(node: sp.Expr) -> bool:
+    return bool(node.is_Pow and node.exp.is_Number and node.exp < 0)
+
+
+def _is_negated(node: sp.Expr) -> bool:
+    return bool(node.is_Mul and node.args[0] is sp.S.NegativeOne)

@@ -1,0 +1,165 @@
+"""What the shape of a formula says about its coefficients: breaks, poles and symmetries."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import sympy as sp
+
+from ..formula.functions import Abs, Cos, Exp, Group, If, Max, Min, Sin
+from .gradient import gradient
+
+
+class Wave(NamedTuple):
+    """A sine or cosine whose angle is a straight line in one variable."""
+
+    variable: int
+    frequency: int | None
+    phase: int | None
+    angle: sp.Expr
+    rate: sp.Expr  # the angle's slope in the variable
+    shift: sp.Expr  # the angle's slope in the phase
+
+
+class Features:
+    """Coefficients are given by position."""
+
+    def __init__(
+        self,
+        expression: sp.Expr,
+        coefficients: Sequence[sp.Symbol],
+        variables: Sequence[sp.Symbol],
+        linear: Sequence[int],
+    ) -> None:
+        self._position = {symbol: position for position, symbol in enumerate(coefficients)}
+        self._coefficients, self._variables, self._linear = coefficients, variables, set(linear)
+        self._nodes = list(dict.fromkeys(sp.preorder_traversal(expression)))
+
+    def _inside(self, nodes: Iterable[sp.Expr]) -> tuple[int, ...]:
+        symbols = {symbol for node in nodes for symbol in node.free_symbols}
+        return tuple(sorted(self._position[s] for s in symbols if s in self._position))
+
+    def _varies(self, node: sp.Expr) -> bool:
+        return not node.free_symbols.isdisjoint(self._variables)
+
+    def breaks(self) -> tuple[int, ...]:
+        """Coefficients that move a kink or a step."""
+        kinks = [node for node in self._nodes if isinstance(node, Abs | Min | Max)]
+        tests = [node.args[0] for node in self._nodes if isinstance(node, If)]
+        return self._inside(filter(self._varies, kinks + tests))
+
+    def steps(self) -> tuple[int, ...]:
+        """Coefficients in a condition, where f can jump."""
+        return self._inside(node.args[0] for node in self._nodes if isinstance(node, If))
+
+    def locations(self) -> tuple[int, ...]:
+        """Coefficients that are added to, or compared with, something made of variables alone."""
+        sums = [node for node in self._nodes if node.is_Add or isinstance(node, Min | Max)]
+        shifted = [
+            node
+            for node in sums
+            if any(self._varies(term) and not self._inside([term]) for term in node.args)
+        ]
+        offsets = [term for node in shifted for term in node.args if not self._varies(term)]
+        return tuple(sorted({*self._inside(offsets), *self.steps()} - self._linear))
+
+    def amplitudes(self) -> tuple[int, ...]:
+        """Factors of an exponential or a power, whose size swings by decades with its exponent."""
+        found: list[sp.Expr] = []
+        for node in self._nodes:
+            if node.is_Mul and any(
+                (isinstance(factor, Exp) or factor.is_Pow) and self._inside(factor.args[-1:])
+                for factor in node.args
+            ):
+                found += [factor for factor in node.args if factor.is_Symbol]
+        return self._inside(found)
+
+    def divisors(self) -> list[sp.Expr]:
+        """Sums that f divides by, and that the coefficients can bring to zero."""
+        return [
+            node.base
+            for node in self._nodes
+            if node.is_Pow
+            and node.exp.is_Integer
+            and node.exp < 0
+            and (node.base.is_Add or isinstance(node.base, Group))
+            and self._varies(node.base)
+            and self._inside([node.base])
+        ]
+
+    def terms(self) -> list[tuple[int, ...]]:
+        """Sets of nonlinear coefficients that act together, and so are worth redrawing together."""
+        parts = {self._inside([node]) for node in self._nodes}
+        sets = {tuple(j for j in part if j not in self._linear) for part in parts}
+        return sorted(part for part in sets if part)
+
+    def flips(self) -> list[tuple[int, ...]]:
+        """Sets whose signs may be free. The first member is the one to make positive."""
+        sets = [(j,) for j in self._position.values() if j not in self._linear]
+        for node in self._nodes:
+            if node.is_Function and node.args[0].is_Add:
+                slopes = self._inside(filter(self._varies, node.args[0].args))
+                members = tuple(dict.fromkeys(slopes + self._inside(node.args[:1])))
+                if slopes and len(members) > 1:
+                    sets.append(members)
+        return list(dict.fromkeys(sets))
+
+    def families(self) -> list[list[tuple[int, ...]]]:
+        """Terms of identical form. Each lists its own coefficients, first the one to sort by."""
+        locations = self.locations()
+        found = []
+        for node in self._nodes:
+            if not (node.is_Add or node.is_Mul):
+                continue
+            alike = defaultdict(list)
+            for term in filter(self._varies, node.args):
+                core = sp.Mul(*filter(self._varies, sp.Mul.make_args(term)))
+                alike[self._form(core)].append(tuple(dict.fromkeys(self._in_order(core))))
+            for members in alike.values():
+                own = [
+                    slot
+                    for slot in zip(*dict.fromkeys(members))
+                    if len(set(slot)) == len(slot) > 1 and self._linear.isdisjoint(slot)
+                ]
+                own.sort(key=lambda slot: (slot[0] not in locations, min(slot)))
+                if own and (family := sorted(zip(*own))) not in found:
+                    found.append(family)
+        return found
+
+    def _form(self, node: sp.Expr) -> str:
+        """A text that is the same for expressions that differ only in their coefficients."""
+        if node.is_Atom:
+            return "c" if node in self._position else str(node)
+        return f"{type(node).__name__}({','.join(map(self._form, self._children(node)))})"
+
+    def _children(self, node: sp.Expr) -> Sequence[sp.Expr]:
+        if node.is_Add or node.is_Mul:
+            # Sorting by a shallow key keeps the walk linear in the size of the formula.
+            return sorted(node.args, key=self._outline)
+        return node.args
+
+    def _outline(self, node: sp.Expr) -> tuple[str, bool, int]:
+        return type(node).__name__, self._varies(node), sum(1 for _ in sp.preorder_traversal(node))
+
+    def _in_order(self, node: sp.Expr) -> Iterator[int]:
+        if node in self._position:
+            yield self._position[node]
+        for child in self._children(node):
+            yield from self._in_order(child)
+
+    def waves(self) -> list[Wave]:
+        found = []
+        for angle in dict.fromkeys(n.args[0] for n in self._nodes if isinstance(n, Sin | Cos)):
+            variables = [symbol for symbol in self._variables if angle.has(symbol)]
+            members = self._inside([angle])
+            if len(variables) != 1 or not members:
+                continue
+            rate, *shifts = gradient(angle, variables + [self._coefficients[j] for j in members])
+            if self._varies(rate):
+                continue
+            phases = [(j, shift) for j, shift in zip(members, shifts) if not self._varies(shift)]
+            phase, shift = phases[0] if phases else (None, sp.S.One)
+            frequency = next(iter(self._inside([rate])), None)
+            variable = self._variables.index(variables[0])
+            found.append(Wave(variable, frequency, phase, angle, rate, shift))
+        return found

@@ -1,0 +1,52 @@
+"""The chain rule, in one walk over the expression for all coefficients at once."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from ..formula.functions import If, Log
+
+Paths = list[tuple[sp.Symbol, sp.Expr]]
+
+
+def gradient_terms(expression: sp.Expr, symbols: Sequence[sp.Symbol]) -> list[list[sp.Expr]]:
+    """For each symbol, one term of the derivative for each place where the symbol stands."""
+    terms: dict[sp.Symbol, list[sp.Expr]] = {symbol: [] for symbol in symbols}
+
+    def walk(node: sp.Expr) -> Paths:
+        if node.is_Atom:
+            return [(node, sp.S.One)] if node in terms else []
+        if isinstance(node, If):
+            test, yes, no = node.args
+            return [(symbol, If(test, term, 0)) for symbol, term in walk(yes)] + [
+                (symbol, If(test, 0, term)) for symbol, term in walk(no)
+            ]
+        found: Paths = []
+        for position, child in enumerate(node.args):
+            if paths := walk(child):
+                slope = _slope(node, position)
+                found += [(symbol, slope * term) for symbol, term in paths]
+        return found
+
+    for symbol, term in walk(expression):
+        terms[symbol].append(term)
+    return list(terms.values())
+
+
+def gradient(expression: sp.Expr, symbols: Sequence[sp.Symbol]) -> list[sp.Expr]:
+    return [sp.Add(*terms) for terms in gradient_terms(expression, symbols)]
+
+
+def _slope(node: sp.Expr, position: int) -> sp.Expr:
+    """The derivative of a node in one of its arguments."""
+    if node.is_Add:
+        return sp.S.One
+    if node.is_Mul:
+        return sp.Mul(*node.args[:position], *node.args[position + 1 :])
+    if node.is_Pow:
+        base, exponent = node.args
+        if position == 1:
+            return node * Log(base)
+        # Reusing the power spares a second, slow call of pow.
+        return exponent * node / base
+    return node.fdiff(position + 1)

@@ -1,0 +1,313 @@
+"""Random coefficient values of the natural size, read from the formula and the data.
+
+A goal is pushed down the expression until it reaches a coefficient. The whole should be about y;
+the terms of a sum are of one size; the argument of a function changes by about one over the data;
+a coefficient added to a variable cancels it at some row; an angle turns at a frequency that the
+data show. Every value is thus made from the data's own, and follows their units and origin.
+
+The walk happens once, and leaves a plan of closures that fills many candidates at a time.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import sympy as sp
+
+from ..arrays import Array
+from ..formula.functions import Abs, Cos, Exp, Group, If, Log, Log2, Log10, Max, Min, Sin, Tan
+from .codegen import generate
+
+_LOG_OF_BASE = {Log: 1.0, Log2: np.log(2.0), Log10: np.log(10.0)}
+
+
+class Source(Protocol):
+    """Random numbers and data for a plan. Every array has one entry a candidate."""
+
+    def rows(self) -> Array:
+        """Two rows of data for each candidate."""
+
+    def arguments(self, rows: Array) -> list[Any]:
+        """The coefficients so far, then the inputs at those rows."""
+
+    def response(self, rows: Array) -> Array: ...
+    def uniform(self) -> Array: ...
+    def sign(self) -> Array:
+        """Mostly +1, as most coefficients are positive."""
+
+    def spread(self) -> Array:
+        """A positive factor around 1: often close, sometimes decades off."""
+
+    def turn(self, variable: int, rows: Array) -> Array:
+        """The angle between the two rows, at a promising frequency."""
+
+    def assign(self, coefficient: int, values: Array) -> None: ...
+
+
+class Goal(NamedTuple):
+    """What the value handed to a step means."""
+
+    given: bool = True  # if not, another factor sets the size, and any will do
+    exact: bool = False  # the value itself, and not just its size
+    change: bool = False  # the change between the two rows, and not the value at the first
+    periodic: bool = False
+
+
+Step = Callable[[Source, Array, Array], None]
+_ANY, _SIZE, _EXACT, _CHANGE = Goal(given=False), Goal(), Goal(exact=True), Goal(change=True)
+
+
+def plan_guesses(
+    expression: sp.Expr,
+    coefficients: Sequence[sp.Symbol],
+    inputs: Sequence[sp.Symbol],
+    variables: Sequence[sp.Symbol],
+    linear: Sequence[int],
+) -> Callable[[Source], None]:
+    step = _Planner(coefficients, inputs, variables, linear).plan(expression, _EXACT)
+
+    def guess(source: Source) -> None:
+        rows = source.rows()
+        step(source, rows, source.response(rows))
+
+    return guess
+
+
+def _together(steps: Sequence[Step]) -> Step:
+    def run(source: Source, rows: Array, value: Array) -> None:
+        for step in steps:
+            step(source, rows, value)
+
+    return run
+
+
+def _feed(step: Step, make: Callable[[Source, Array, Array], Array], fresh: bool = False) -> Step:
+    """Run `step` on a value made from the incoming one, at the same rows or at fresh ones."""
+
+    def run(source: Source, rows: Array, value: Array) -> None:
+        rows = source.rows() if fresh else rows
+        step(source, rows, make(source, rows, value))
+
+    return run
+
+
+def _about_one(source: Source, rows: Array, value: Array) -> Array:
+    return source.spread()
+
+
+class _Planner:
+    def __init__(
+        self,
+        coefficients: Sequence[sp.Symbol],
+        inputs: Sequence[sp.Symbol],
+        variables: Sequence[sp.Symbol],
+        linear: Sequence[int],
+    ) -> None:
+        self.arguments, self.variables = [*coefficients, *inputs], variables
+        self.open = {symbol: position for position, symbol in enumerate(coefficients)}
+        self.linear = {coefficients[position] for position in linear}
+
+    def is_open(self, node: sp.Expr) -> bool:
+        return not self.open.keys().isdisjoint(node.free_symbols)
+
+    def varies(self, node: sp.Expr) -> bool:
+        return not node.free_symbols.isdisjoint(self.variables)
+
+    def absorbs(self, node: sp.Expr) -> bool:
+        """Whether the open coefficients can give the node any size."""
+        if node.is_Add or isinstance(node, Min | Max):
+            return all(map(self.absorbs, node.args))
+        if node.is_Mul:
+            return any(map(self.absorbs, node.args))
+        if isinstance(node, Exp) or (node.is_Pow and node.base.is_Number):
+            terms = sp.Add.make_args(node.args[-1])
+            return any(self.is_open(term) and not self.varies(term) for term in terms)
+        if node.is_Pow:
+            return self.absorbs(node.base) and not self.varies(node.exp)
+        if isinstance(node, If | Abs | Group):
+            return self.absorbs(node.args[-1])
+        return node in self.open
+
+    def measure(self, node: sp.Expr) -> Callable[[Source, Array], Array]:
+        """A function that gives a settled node's value at both rows."""
+        if node.is_Number:
+            return lambda source, rows: np.full(rows.shape, float(node))
+        kernel = generate(self.arguments, [node], self.variables)
+        return lambda source, rows: kernel(*source.arguments(rows))[0] + np.zeros(rows.shape)
+
+    def plan(self, node: sp.Expr, goal: Goal) -> Step:
+        if not self.is_open(node):
+            return _together([])
+        if node.is_Symbol:
+            return self._coefficient(self.open.pop(node), goal)
+        if node.is_Add:
+            return self._sum(node.args, goal)
+        if node.is_Mul:
+            return self._product(node.args, goal)
+        if node.is_Pow:
+            return self._power(*node.args, goal)
+        return self._function(node, goal)
+
+    def _alone(self, node: sp.Expr, goal: Goal) -> Step:
+        return _feed(self.plan(node, goal), _about_one, fresh=True)
+
+    def _coefficient(self, position: int, goal: Goal) -> Step:
+        def run(source: Source, rows: Array, value: Array) -> None:
+            source.assign(position, value if goal.exact else np.abs(value) * source.sign())
+
+        return run
+
+    def _product(self, factors: Sequence[sp.Expr], goal: Goal) -> Step:
+        steps = []
+        while waiting := [factor for factor in factors if self.is_open(factor)]:
+            # Factors that find their own size go first; the last, linear if possible, fills the gap.
+            factor = min(
+                waiting,
+                key=lambda node: (self.absorbs(node), node in self.linear, not self.varies(node)),
+            )
+            rest = sp.Mul(*(other for other in factors if other is not factor))
+            if self.is_open(rest) or not goal.given:
+                steps.append(self._alone(factor, _ANY))
+            else:
+                steps.append(self._last_factor(factor, rest, goal))
+        return _together(steps)
+
+    def _last_factor(self, factor: sp.Expr, rest: sp.Expr, goal: Goal) -> Step:
+        measure = self.measure(rest)
+        by_change = goal.change and self.varies(rest)
+        # In (x - m)^2/s^2 the width s, not its square, should have the usual spread.
+        squared = by_change and any(
+            part.is_Pow and part.exp == 2 for part in sp.Mul.make_args(rest)
+        )
+
+        def share(source: Source, rows: Array, value: Array) -> Array:
+            first, second = measure(source, rows)
+            if not by_change:
+                return value / first
+            if goal.periodic:
+                return value / (first - second)
+            size = np.where(source.uniform() < 0.8, first - second, first)
+            return (value * value if squared else value) / size
+
+        inner = _SIZE if by_change else goal
+        return _feed(self.plan(factor, inner), share)
+
+    def _sum(self, terms: Sequence[sp.Expr], goal: Goal) -> Step:
+        steps = []
+        while waiting := [term for term in terms if self.is_open(term)]:
+            # Inside a function the offset goes last, to cancel the rest. Elsewhere it sets the level.
+            term = min(
+                waiting, key=lambda term: (self.varies(term) != goal.change, self.absorbs(term))
+            )
+            known = sp.Add(*(other for other in terms if not self.is_open(other)))
+            if not self.varies(term) and (self.varies(known) or goal.change):
+                steps.append(self._offset(term, known, goal))
+            else:
+                steps.append(self._balanced(term, known, goal))
+        return _together(steps)
+
+    def _balanced(self, term: sp.Expr, known: sp.Expr, goal: Goal) -> Step:
+        """A term as large as the goal, or as the terms that are known."""
+        if goal.change:
+            step = self.plan(term, goal._replace(exact=False))
+            return _feed(step, _about_one) if goal.exact else step
+        if known == 0:
+            return self.plan(term, goal)
+        measure = self.measure(known)
+
+        def size(source: Source, rows: Array, value: Array) -> Array:
+            level = measure(source, rows)[0]
+            balance = level * source.spread()
+            if not goal.given:
+                return balance
+            gap = value - level if goal.exact else value
+            return np.where(source.uniform() < (0.7 if goal.exact else 0.3), gap, balance)
+
+        return _feed(self.plan(term, _EXACT if goal.exact else _SIZE), size, fresh=not goal.given)
+
+    def _offset(self, term: sp.Expr, known: sp.Expr, goal: Goal) -> Step:
+        """A term without variables, beside terms with them: a location, a phase or a level."""
+        measure = self.measure(known)
+
+        def place(source: Source, rows: Array, value: Array) -> Array:
+            first, second = measure(source, rows)
+            if goal.periodic:
+                return 2 * np.pi * source.uniform() - first
+            if goal.exact:
+                return value - first
+            if goal.change:
+                return source.sign() * np.log(source.spread()) - first
+            kind, spread, gap = source.uniform(), source.spread(), second - first
+            inside = -first - gap * source.uniform() ** 8
+            outside = -first + 2 * gap * spread
+            alike = first * spread * np.where(kind < 0.93, 1, -1)
+            return np.where(kind < 0.5, inside, np.where(kind < 0.65, outside, alike))
+
+        return _feed(self.plan(term, _EXACT), place, fresh=not goal.exact)
+
+    def _power(self, base: sp.Expr, exponent: sp.Expr, goal: Goal) -> Step:
+        if base.is_Number and base > 0:
+            return self._exponential(exponent, np.log(float(base)), goal)
+        if self.varies(exponent) and not self.varies(base):  # b^x is exp(x ln b)
+            steps = [self._alone(exponent, _CHANGE)]
+            rate = self.measure(exponent)
+
+            def growth(source: Source, rows: Array, value: Array) -> Array:
+                return np.exp(
+                    source.spread() / np.subtract(*rate(source, rows)[::-1]) * _side(source)
+                )
+
+            return _together([*steps, _feed(self.plan(base, _EXACT), growth, fresh=True)])
+        steps = [] if self.absorbs(base) else [self._alone(base, _ANY)]
+        # Exponents stay nearer to 1 than other numbers do.
+        steps.append(
+            _feed(self.plan(exponent, _SIZE), lambda source, *_: 1.3 * source.spread() ** 0.6)
+        )
+        if not self.is_open(base):
+            return _together(steps)
+        if not goal.given:
+            return _together([*steps, self._alone(base, _SIZE if self.varies(base) else _ANY)])
+        power = self.measure(exponent)
+
+        def root(source: Source, rows: Array, value: Array) -> Array:
+            return np.copysign(np.abs(value) ** (1 / power(source, rows)[0]), value)
+
+        inner = Goal(exact=goal.exact, change=goal.change and not goal.exact)
+        return _together([*steps, _feed(self.plan(base, inner), root)])
+
+    def _exponential(self, exponent: sp.Expr, scale: float, goal: Goal) -> Step:
+        if goal.given and self.absorbs(Exp(exponent)):
+            step = self.plan(exponent, Goal(exact=True, change=self.varies(exponent)))
+            return _feed(step, lambda source, rows, value: np.log(np.abs(value)) / scale)
+        return self._alone(exponent, _CHANGE if self.varies(exponent) else _SIZE)
+
+    def _function(self, node: sp.Expr, goal: Goal) -> Step:
+        first = node.args[0]
+        if isinstance(node, Exp):
+            return self._exponential(first, 1.0, goal)
+        if isinstance(node, Abs | Group):
+            return self.plan(first, goal)
+        if isinstance(node, If):
+            test = _feed(self._sum([first.args[0], -first.args[1]], _ANY), _about_one)
+            return _together([test, *(self.plan(branch, goal) for branch in node.args[1:])])
+        if isinstance(node, Min | Max):
+            if self.absorbs(node) or 0 in node.args:
+                return _together([self.plan(side, goal) for side in node.args])
+            return _feed(self._sum([first, -node.args[1]], _ANY), _about_one)
+        if isinstance(node, Sin | Cos | Tan):
+            variables = [j for j, symbol in enumerate(self.variables) if first.has(symbol)]
+            if variables:
+                step = self.plan(first, Goal(change=True, periodic=True))
+                return _feed(
+                    step, lambda source, rows, _: source.turn(variables[0], rows), fresh=True
+                )
+        if type(node) in _LOG_OF_BASE:
+            if goal.exact:
+                scale = _LOG_OF_BASE[type(node)]
+                return _feed(self.plan(first, _SIZE), lambda _, rows, value: np.exp(value * scale))
+            return self._alone(first, _SIZE)
+        return self._alone(first, _CHANGE if self.varies(first) else _SIZE)
+
+
+def _side(source: Source) -> Array:
+    return np.where(source.uniform() < 0.5, 1.0, -1.0)

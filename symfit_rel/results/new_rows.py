@@ -1,0 +1,71 @@
+"""The rows at which a fitted curve is asked for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..compiler.curve import Curve
+from ..data.columns import categories, column_names, numbers, place
+from ..data.rows import unequal_lengths
+from ..errors import DataError, did_you_mean, listing
+from ..formula import match_column
+
+
+def new_inputs(curve: Curve, new: Any) -> tuple[tuple[Any, ...], Array]:
+    """The program's inputs, and which rows lack a value. A single value serves every row."""
+    variables = curve.formula.variables
+    if isinstance(new, np.ndarray | list | tuple | range | int | float) or hasattr(new, "dtype"):
+        if getattr(getattr(new, "dtype", None), "names", None) is None and len(variables) == 1:
+            new = {variables[0]: new}
+    columns = {name: numbers(new, find_column(new, name)) for name in variables}
+    codes = {name: _level_codes(new, name, labels) for name, labels in curve.levels}
+    try:
+        arrays = np.broadcast_arrays(*columns.values(), *codes.values())
+    except ValueError:
+        raise unequal_lengths(columns | codes, {}) from None
+    values, levels = arrays[: len(columns)], arrays[len(columns) :]
+    missing = np.isnan(values[0])
+    for mask in [*map(np.isnan, values[1:]), *(code < 0 for code in levels)]:
+        missing |= mask
+    return curve.inputs(dict(zip(variables, values)), levels), missing
+
+
+def find_column(new: Any, name: str) -> str:
+    names = column_names(new)
+    found = name if name in names else match_column(name, names)
+    if found is None:
+        raise DataError(
+            f"the new data need a column {name!r}, but have {listing(names) or 'none'}"
+            f"{did_you_mean(name, names)}"
+        )
+    return found
+
+
+def _level_codes(new: Any, name: str, known: Sequence[Any]) -> Array:
+    labels, codes = categories(new, find_column(new, name))
+    position = {str(label): index for index, label in enumerate(known)}
+    position |= {label: index for index, label in enumerate(known)}
+    found = [position.get(label, position.get(str(label))) for label in plain_labels(labels)]
+    if None in found:
+        code = found.index(None)
+        raise DataError(
+            f"{name} is {plain_labels(labels)[code]!r} in {place(new, int(np.argmax(codes == code)))}, "
+            f"a level that the fit has not seen; it knows {listing(known)}"
+        )
+    return np.array([*found, -1])[codes]
+
+
+def plain_labels(labels: Array) -> tuple[Any, ...]:
+    """Labels as text or numbers, which can name a coefficient and be saved."""
+    if labels.dtype.kind == "M":
+        return tuple(np.datetime_as_string(labels, unit="auto").tolist())
+    return tuple(map(_plain, labels.astype(str) if labels.dtype.kind == "m" else labels))
+
+
+def _plain(label: Any) -> Any:
+    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, float) and label.is_integer() and abs(label) < 1e15:
+        return int(label)
+    return label if isinstance(label, str | int | float) else str(label)

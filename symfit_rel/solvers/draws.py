@@ -1,0 +1,168 @@
+"""The random numbers and the data that the compiler's plan of guesses draws on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..objectives.problem import Problem
+
+
+class Hints(NamedTuple):
+    """What the user said of the start. A value is a range of no width; NaN is no hint."""
+
+    low: Array
+    high: Array
+    starts: int | None = None
+    seed: int = 0
+    is_start: bool = False  # whether every coefficient has a value
+
+    @property
+    def middle(self) -> Array:
+        return self.low if self.is_start else self.low / 2 + self.high / 2
+
+
+def no_hints(size: int) -> Hints:
+    return Hints(np.full(size, np.nan), np.full(size, np.nan))
+
+
+class Survey:
+    """Where in the data something is left to explain: which rows, and which frequencies."""
+
+    def __init__(self, problem: Problem, residuals: Array, thinning: float = 1.0) -> None:
+        shape = np.atleast_2d(problem.y).shape
+        self.problem, self.thinning = problem, thinning
+        self.y = problem.y.reshape(shape)
+        self.inputs = [np.broadcast_to(x, shape) if x.ndim else x for x in problem.inputs]
+        self.residuals = np.nan_to_num(residuals.reshape(shape), posinf=0.0, neginf=0.0)
+        self.ranking = None
+        if problem.program.locations:
+            self.ranking = np.argsort(-np.abs(self.residuals), axis=1)
+        self._spectra: dict[int, Array] = {}
+
+    def frequencies(self, variable: int) -> Array:
+        """For each curve, angular frequencies up to the Nyquist limit, the strongest peak first."""
+        if variable not in self._spectra:
+            self._spectra[variable] = self._periodogram(self.inputs[variable])
+        return self._spectra[variable]
+
+    def _periodogram(self, x: Array) -> Array:
+        curves, rows = x.shape
+        x = x - x.min(axis=1, keepdims=True)
+        span = x.max(axis=1, keepdims=True)
+        gaps = np.diff(np.sort(x, axis=1), axis=1)
+        gaps = np.sort(np.where(gaps > 0, gaps, np.inf), axis=1)
+        # Uneven rows resolve what their closer pairs do. A sample stands for all the rows.
+        quartile = (np.isfinite(gaps).sum(axis=1, keepdims=True) - 1) // 4
+        gap = np.take_along_axis(gaps, quartile, axis=1) / self.thinning
+        most = max(8 * rows, 2**20 // curves)
+        intervals = np.clip(np.nan_to_num(span / gap), 1, most)
+        cells = 2 ** int(np.ceil(np.log2(min(4 * intervals.max(), most))))
+        cell = np.rint(np.nan_to_num(x / span) * cells).astype(int)
+        trend = x - x.mean(axis=1, keepdims=True)
+        level = self.residuals - self.residuals.mean(axis=1, keepdims=True)
+        level -= trend * np.nan_to_num(np.vecdot(level, trend) / np.vecdot(trend, trend))[:, None]
+        cell += (cells + 1) * np.arange(curves)[:, None]
+        grid = np.bincount(cell.ravel(), level.ravel(), curves * (cells + 1)).reshape(curves, -1)
+        power = np.abs(np.fft.rfft(grid, 4 * cells))[:, : int(2 * intervals.max()) + 2]
+        inner, turns = power[:, 1:-1], np.arange(1, power.shape[1] - 1) / 4
+        peaks = (inner >= power[:, :-2]) & (inner >= power[:, 2:]) & (turns <= intervals / 2)
+        strength = np.where(peaks, -inner, 0.0)
+        count = min(32, strength.shape[1])
+        best = np.argpartition(strength, count - 1, axis=1)[:, :count]
+        best = np.take_along_axis(best, np.take_along_axis(strength, best, 1).argsort(axis=1), 1)
+        return 2 * np.pi * turns[best] / span
+
+
+class Draws:
+    """Candidates for the curves in `owner`. Entries of `kept` that are not NaN stay as they are."""
+
+    def __init__(
+        self, survey: Survey, rng: np.random.Generator, owner: Array, hints: Hints, kept: Array
+    ) -> None:
+        self.survey, self.rng, self.owner, self.hints, self.kept = survey, rng, owner, hints, kept
+        self.count = len(owner)
+        self.values = np.ones_like(kept)
+        # Some candidates stay near the natural sizes throughout, and some stray far.
+        self.boldness = np.array([0.6, 1.2, 1.2, 2.4])[np.arange(self.count) % 4]
+
+    def rows(self) -> Array:
+        rows, ranking = self.survey.y.shape[1], self.survey.ranking
+        first, offset = self.uniform(), self.uniform()
+        if ranking is None:
+            row = (first * rows).astype(int)
+        else:
+            rank = np.where(self.uniform() < 0.5, first, first**5) * rows
+            row = ranking[self.owner, rank.astype(int)]
+        other = (row + 1 + (offset * (rows - 1)).astype(int)) % rows
+        return np.array([row, other])
+
+    def arguments(self, rows: Array) -> list[Any]:
+        return [*self.values, *(x[self.owner, rows] if x.ndim else x for x in self.survey.inputs)]
+
+    def response(self, rows: Array) -> Array:
+        return self.survey.y[self.owner, rows[0]]
+
+    def uniform(self) -> Array:
+        return self.rng.random(self.count)
+
+    def sign(self) -> Array:
+        return np.where(self.uniform() < 0.72, 1.0, -1.0)
+
+    def spread(self) -> Array:
+        uniform = self.uniform()
+        odds = uniform / (1 - uniform)  # their logarithm is bell-shaped, with long tails
+        return odds ** (self.boldness * np.where(self.uniform() < 0.15, 0.07, 0.6))
+
+    def turn(self, variable: int, rows: Array) -> Array:
+        peaks, x = self.survey.frequencies(variable), self.survey.inputs[variable]
+        peak = peaks[self.owner, (self.uniform() ** 4 * peaks.shape[1]).astype(int)]
+        across = 2 * np.pi / np.ptp(x, axis=1)[self.owner]
+        near = peak + across * (self.uniform() - 0.5) * self.uniform() ** 2
+        frequency = np.where(self.uniform() < 0.8, near, across * self.spread())
+        return frequency * np.subtract(*x[self.owner, rows])
+
+    def assign(self, coefficient: int, values: Array) -> None:
+        low, high = self.hints.low[coefficient], self.hints.high[coefficient]
+        if low < high:
+            values = self._between(low, high)
+        elif bounds := self.survey.problem.bounds:
+            low, high = bounds[0][coefficient], bounds[1][coefficient]
+            if np.isfinite(high - low):
+                inside = self._between(low, high)
+            else:
+                wall = low if np.isfinite(low) else high
+                inside = 2 * wall - values
+            values = np.where((values < low) | (values > high), inside, values)
+        kept = self.kept[coefficient]
+        self.values[coefficient] = np.where(np.isnan(kept), values, kept)
+
+    def _between(self, low: float, high: float) -> Array:
+        share = self.uniform()
+        if low * high > 0 and not 1e-2 < high / low < 1e2:
+            return low * (high / low) ** share
+        return low + (high - low) * share
+
+
+def draw(
+    survey: Survey, rng: np.random.Generator, owner: Array, hints: Hints, kept: Array | None = None
+) -> Array:
+    """One candidate for each entry of `owner`, as an array of shape (m, candidates)."""
+    program = survey.problem.program
+    if kept is None:
+        kept = np.full((program.size, len(owner)), np.nan)
+    draws = Draws(survey, rng, owner, hints, kept)
+    program.guess(draws)
+    return draws.values
+
+
+def plain_draws(problem: Problem, count: int) -> Array:
+    """Candidates for one curve that owe nothing to hints or to an earlier fit."""
+    rng, owner = np.random.default_rng(0), np.zeros(count, int)
+    return draw(Survey(problem, problem.y), rng, owner, no_hints(problem.program.size))
+
+
+def natural_range(problem: Problem) -> Array:
+    """How widely each coefficient's candidates spread."""
+    low, high = np.nanquantile(plain_draws(problem, 200), [0.25, 0.75], axis=1)
+    return high - low

@@ -1,0 +1,172 @@
+"""The best optimum of a problem: straight from a start where that can be trusted, or by search."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..compiler.levels import LevelledProgram
+from ..objectives.problem import Problem, join
+from .draws import Hints
+from .hot_spots import hot_rows
+from .level_starts import level_starts
+from .polish import polish
+from .search import Tried, pole_penalty, score, search
+from .solution import Outcome, Solution
+from .symptoms import constant_cost, has_pattern, has_pole
+from .twins import choose_twin
+
+# The search sees every row of data up to twice this long, and otherwise samples of this size.
+SAMPLE_ROWS = 512
+GLANCE_ROWS = 2000
+
+
+class Optimum(NamedTuple):
+    solution: Solution
+    searched: bool = False
+    tried: Tried | None = None
+    rivals: tuple[Solution, ...] = ()  # other optima of nearly the same cost
+    baseline: float | None = None  # the cost of the best constant, where that was worked out
+    pole: bool | None = None
+
+
+def find_optimum(problem: Problem, hints: Hints) -> Optimum:
+    """For least squares on a nonlinear problem."""
+    if not hints.is_start or hints.starts:
+        return _search(problem, hints, None)
+    local = polish_from(problem, hints.low)
+    if local.is_sound:
+        seen = problem.sample(GLANCE_ROWS)
+        baseline = float(constant_cost(seen)) * problem.rows / seen.rows
+        if local.cost < 0.5 * baseline and not is_suspect(problem, seen, local, baseline):
+            return Optimum(local, baseline=baseline, pole=False)
+    return _search(problem, hints, local)
+
+
+def polish_from(problem: Problem, start: Array) -> Solution:
+    """Polish, and return to the start's twin if the descent has jumped to another."""
+    solution = polish(problem, start)
+    change = solution.values / start - 1
+    if change.dot(change) < 1 or solution.outcome is Outcome.UNDEFINED:
+        return solution
+    return _as_twin(problem, solution, start)
+
+
+def _as_twin(problem: Problem, solution: Solution, reference: Array) -> Solution:
+    twin = choose_twin(problem.sample(GLANCE_ROWS), solution.values[:, None], reference)[:, 0]
+    if (twin == solution.values).all():
+        return solution
+    other = polish(problem, twin)
+    return other if other.cost <= solution.cost * (1 + 1e-6) + _rounding(solution) else solution
+
+
+def _rounding(solution: Solution) -> float:
+    """The cost that rounding alone leaves."""
+    return float(np.sum((1e-13 * solution.factor * solution.values) ** 2))
+
+
+def is_suspect(problem: Problem, seen: Problem, solution: Solution, baseline: float) -> bool:
+    """Whether the residuals or a pole suggest that a better optimum exists."""
+    if has_pole(seen, solution.values):
+        return True
+    if solution.cost < 1e-24 * baseline:
+        return False
+    block = solution.block
+    if has_pattern(seen.softened(solution.values) if block is None else block[-1], seen.variables):
+        return True
+    narrow = seen is not problem and problem.program.locations
+    return bool(narrow) and hot_rows(problem, solution.values, 1) is not None
+
+
+def rank(problem: Problem, solution: Solution) -> float:
+    pole = has_pole(problem.sample(GLANCE_ROWS), solution.values)
+    return solution.cost * (pole_penalty(problem) if pole else 1.0)
+
+
+def is_better(problem: Problem, new: Solution, old: Solution | None) -> bool:
+    if old is None or old.outcome is Outcome.UNDEFINED:
+        return True
+    if new.is_sound and not old.is_sound:
+        return rank(problem, new) <= rank(problem, old) * (1 + 1e-9) + _rounding(new)
+    return rank(problem, new) < rank(problem, old) * (1 - 1e-9) - _rounding(old)
+
+
+def _search(problem: Problem, hints: Hints, best: Solution | None) -> Optimum:
+    if isinstance(problem.program, LevelledProgram) and not hints.starts:
+        starts = level_starts(problem, problem.program, hints)
+        cost = score(problem, starts)
+        order = np.argsort(cost)
+        tried = Tried(starts[:, order], starts[:, order], cost[order], cost[order])
+        return finish(problem, tried, hints, best, margin=1.5)
+    seeds = None if best is None else np.array([hints.low, best.values]).T
+    if problem.rows <= 2 * SAMPLE_ROWS:
+        return finish(problem, search(problem.in_order(), hints, seeds), hints, best)
+    return _search_tall(problem, hints, seeds, best)
+
+
+def finish(
+    problem: Problem, tried: Tried, hints: Hints, best: Solution | None, margin: float = 0.0
+) -> Optimum:
+    """Polish the distinct optima that are near the best, and let them challenge `best`."""
+    margin = margin or 1.02 + 6 / max(problem.rows - problem.program.size, 1)
+    solutions = [] if best is None else [best]
+    twins = choose_twin(
+        problem.sample(GLANCE_ROWS), tried.values[:, leaders(tried, margin)], hints.middle
+    )
+    for start in twins.T:
+        solutions.append(found := _as_twin(problem, polish(problem, start), hints.middle))
+        if is_better(problem, found, best):
+            best = found
+    assert best is not None
+    return Optimum(best, True, tried, tuple(other for other in solutions if other is not best))
+
+
+def leaders(tried: Tried, margin: float, most: int = 4) -> list[int]:
+    """The first start to reach each of the best few optima."""
+    chosen = [0]
+    for index in np.flatnonzero((tried.rank <= tried.rank[0] * margin) & np.isfinite(tried.rank)):
+        if len(chosen) < most and tried.rank[index] > tried.rank[chosen[-1]] * (1 + 1e-4):
+            chosen.append(int(index))
+    return chosen
+
+
+def _search_tall(
+    problem: Problem, hints: Hints, seeds: Array | None, best: Solution | None
+) -> Optimum:
+    """Search a sample, polish on all rows, and go on while those show what the sample lacked."""
+    base, hot, failures = problem.sample(SAMPLE_ROWS), [], 0
+    if best is not None and (rows := hot_rows(problem, best.values, SAMPLE_ROWS)):
+        hot.append(rows)
+    for _ in range(4 + len(problem.program.locations)):
+        sample = join([base, *hot]).in_order()
+        tried = search(sample, hints, seeds, thinning=problem.rows / base.rows)
+        starts = tried.values[:, leaders(tried, 1.1)]
+        if starts.shape[1] > 1:
+            wider = join([problem.sample(16 * SAMPLE_ROWS), *hot])
+            starts = np.array([polish(wider, start).values for start in starts.T]).T
+            starts = starts[:, np.argsort([problem.cost(start) for start in starts.T])]
+        found = _as_twin(
+            problem,
+            polish(problem, choose_twin(sample, starts[:, :1], hints.middle)[:, 0]),
+            hints.middle,
+        )
+        improved = is_better(problem, found, best)
+        if best is None or improved:
+            best = found
+        failures += not improved
+        rows = hot_rows(problem, best.values, SAMPLE_ROWS)
+        # Where every start agrees on a smooth formula, a misfit is the formula's own.
+        agreed = np.mean(tried.rank <= tried.rank[0] * (1 + 1e-4)) > 0.3
+        smooth = not (problem.program.locations or problem.program.waves)
+        if (
+            best.is_sound
+            and (rows is None or (agreed and smooth and improved))
+            or failures > 1
+            or hints.starts
+        ):
+            break
+        if not improved or rows is None:
+            base = problem.sample(min(8 * base.rows, 16 * SAMPLE_ROWS))
+        hot, seeds = hot + [rows] * (rows is not None), best.values[:, None]
+    assert best is not None
+    return Optimum(best, True, tried)

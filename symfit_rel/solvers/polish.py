@@ -1,0 +1,124 @@
+"""From a start to the nearest optimum, for any loss, on any number of rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..objectives.losses import KINKED_LOSSES
+from ..objectives.problem import BLOCK_ROWS, Problem
+from .draws import natural_range
+from .gauss_newton import descend, exempt
+from .reduction import Reducer
+from .solution import Outcome, Solution, conclude
+
+_UNSETTLED = (Outcome.STALLED, Outcome.EXHAUSTED)
+
+
+def polish(problem: Problem, start: Array) -> Solution:
+    if problem.rows > BLOCK_ROWS and problem.loss != "minimax":
+        # A sample's optimum is so near that two passes over all rows usually finish the work.
+        rough = polish(problem.sample(min(problem.rows // 24, 50_000)), start)
+        if rough.is_sound:
+            solution = _settle(problem, rough.values)
+            if solution.outcome is not Outcome.UNDEFINED:
+                return solution
+    return _settle(problem, start)
+
+
+def _settle(problem: Problem, start: Array) -> Solution:
+    solution = _local(problem, start)
+    if solution.outcome in _UNSETTLED:
+        solution = _hold_culprits(problem, solution)
+    if problem.program.steps and solution.outcome is not Outcome.UNDEFINED:
+        solution = _move_steps(problem, solution)
+    return solution
+
+
+def _local(problem: Problem, start: Array) -> Solution:
+    if problem.loss not in KINKED_LOSSES:
+        return descend(problem, start)
+    from .sequential import solve_sequentially
+
+    values, cost, done = solve_sequentially(
+        problem.finite_block, start, problem.loss, *problem.limits
+    )
+    return solution_at(problem, values, cost, Outcome.CONVERGED if done else Outcome.STALLED)
+
+
+def solution_at(problem: Problem, values: Array, cost: float, outcome: Outcome) -> Solution:
+    reduce = Reducer(problem)
+    triangle = reduce(values)[0]
+    return conclude(values, cost, outcome, triangle, exempt(problem, triangle), reduce.block)
+
+
+def holding(problem: Problem, values: Array, held: list[int]) -> Problem:
+    """The problem with some coefficients pinned at their values."""
+    lower, upper = (limit.copy() for limit in problem.limits)
+    lower[held] = upper[held] = values[held]
+    return replace(problem, bounds=(lower, upper))
+
+
+def _hold_culprits(problem: Problem, solution: Solution) -> Solution:
+    """Find what stops the descent, hold it, and let the other coefficients converge.
+
+    On a kink that is the optimum. Otherwise the coefficient is running off, or has reached the edge
+    of the formula's domain, and is reported as loose.
+    """
+    program, breaks = problem.program, list(problem.program.breaks)
+    drift = np.abs(solution.root).max(axis=1) / np.abs(solution.values)
+    suspects = sorted(program.nonlinear, key=lambda j: -drift[j])
+    trials = [[j] for j in breaks[:3]] + [breaks] * (len(breaks) > 1) + [[j] for j in suspects[:4]]
+    for held in [*trials, suspects]:
+        best = solution
+        for _ in range(4 if set(held) <= set(breaks) else 1):
+            pinned = _local(holding(problem, best.values, held), best.values)
+            if pinned.outcome is not Outcome.CONVERGED:
+                break
+            best = _local(problem, pinned.values)
+            if best.outcome is Outcome.CONVERGED:
+                return best
+            if best.cost > pinned.cost * (1 - 1e-10) and set(held) <= set(breaks):
+                return solution_at(problem, pinned.values, pinned.cost, Outcome.CONVERGED)
+        else:
+            # Holding a coefficient that is still making real progress would hide a failure.
+            if best.cost > pinned.cost * (1 - 1e-3):
+                found = solution_at(problem, pinned.values, pinned.cost, Outcome.CONVERGED)
+                return found._replace(loose=tuple(held))
+            solution = best
+    return solution
+
+
+def _move_steps(problem: Problem, solution: Solution) -> Solution:
+    """A step has no gradient: try strides of every size, then centre it between its two rows."""
+    strides = 2.0 ** -np.arange(2, np.log2(problem.rows) + 5, 0.5)
+    reach = natural_range(problem.sample(2000))
+    low, high = problem.limits
+    for position in problem.program.steps:
+
+        def moved(values: Array, shift: float, j: int = position) -> Array:
+            values = values.copy()
+            values[j] = np.clip(values[j] + shift, low[j], high[j])
+            return values
+
+        shifts = reach[position] * np.concatenate([strides, -strides])
+        for _ in range(30):
+            options = [moved(solution.values, shift) for shift in shifts]
+            costs = np.nan_to_num([problem.cost(option) for option in options], nan=np.inf)
+            if not costs.min() < solution.cost * (1 - 1e-10):
+                break
+            solution = _local(problem, options[costs.argmin()])
+            if solution.outcome in _UNSETTLED:
+                solution = _hold_culprits(problem, solution)
+        if solution.root[position].any():
+            continue
+        edges, level = [], problem.cost(solution.values)
+        for outside in (-reach[position], reach[position]):
+            inside = 0.0
+            for _ in range(45):
+                middle = (inside + outside) / 2
+                flat = problem.cost(moved(solution.values, middle)) == level
+                inside, outside = (middle, outside) if flat else (inside, middle)
+            edges.append(inside)
+        solution = solution._replace(values=moved(solution.values, sum(edges) / 2))
+    return solution

@@ -1,0 +1,96 @@
+"""Starts and a scale that outliers cannot spoil, from exact fits to small random subsets of rows.
+
+The random numbers here have a seed of their own, so that the user's does not change the threshold.
+"""
+
+import numpy as np
+
+from ..arrays import Array
+from ..objectives.problem import Problem, join
+from .batch import chunks, descend_many, project
+from .draws import no_hints
+from .gauss_newton import descend
+from .search import score, search_curves
+
+# A random subset is unlikely to be clean when it needs more rows than this.
+_LARGEST_SUBSET = 25
+# The deviation of normal noise that is cut off at three deviations.
+_TRUNCATED = 0.9866
+
+
+def subset_fits(rows: Problem, seed: Array, count: int) -> Array:
+    """Least-squares fits to `count` subsets with just enough rows, and `seed` after them."""
+    program, rng = rows.program, np.random.default_rng(0)
+    if program.size > _LARGEST_SUBSET or rows.rows <= program.size + 1:
+        return seed[:, None]
+    index = rng.integers(rows.rows, size=(count, program.size))
+    starts = np.repeat(seed[:, None], count, axis=1)
+    if rows.is_affine and not program.nonlinear:
+        fits = project(rows.take(index), starts)[0]
+    else:
+        # Outliers can drag the seed anywhere, so some subsets search for themselves.
+        index = np.hstack([index, rng.integers(rows.rows, size=(count, 1))])
+        near = descend_many(rows.take(index[:, :-1]), starts, 12, 1e-4, far=True).values
+        own = search_curves(rows.take(index[: count // 4]), no_hints(program.size), rounds=1)[0]
+        fits = np.hstack([near, own])
+    return np.hstack([fits[:, np.isfinite(fits).all(axis=0)], seed[:, None]])
+
+
+def trimmed_fit(rows: Problem, fits: Array) -> Array:
+    """The fit that best suits the nearer half of the rows (Rousseeuw's least trimmed squares)."""
+    half = min((rows.rows + rows.program.size + 1) // 2, rows.rows - 1)
+
+    def trimmed(values: Array) -> tuple[Array, Array]:
+        sizes = np.abs(rows.residuals(values[..., None]))
+        nearest = np.argpartition(sizes, half, axis=1)[:, :half]
+        kept = np.take_along_axis(sizes, nearest, axis=1)
+        return np.nan_to_num(np.vecdot(kept, kept), nan=np.inf) + np.where(
+            np.isnan(sizes).any(axis=1), np.inf, 0
+        ), nearest
+
+    costs = np.concatenate([trimmed(fits[:, part])[0] for part in chunks(fits.shape[1], rows.rows)])
+    best = fits[:, np.argsort(costs)[:8]]
+    cost, nearest = trimmed(best)
+    for _ in range(4):
+        refitted = descend_many(rows.take(nearest), best, 3, 1e-4).values
+        new_cost, nearest = trimmed(refitted)
+        best, cost = np.where(new_cost < cost, refitted, best), np.minimum(new_cost, cost)
+    return best[:, cost.argmin()]
+
+
+def robust_scale(problem: Problem, rows: Problem, values: Array) -> tuple[Array, float]:
+    """The least-squares fit to the inliers of `problem`, and their standard deviation.
+
+    The median residual grows with the share of outliers, so it is taken again without them. Then
+    the fit, the deviation and the set of inliers are iterated until they agree.
+    """
+    size = problem.program.size
+    spare = max(problem.rows - size, 1)
+    floor = 1e-12 * np.median(
+        np.abs(np.atleast_1d(rows.y * (1 if rows.weights is None else rows.weights)))
+    )
+    floor = max(floor if rows.error != "log" else 1e-12, 1e-100)
+    sizes = np.sort(np.abs(rows.residuals(values)))[min(size, rows.rows - 1) :]
+    scale = np.inf
+    for _ in range(4):
+        scale = max(1.4826 * np.median(sizes[sizes <= 2.8 * scale]), floor)
+    # A trimmed fit hugs its half of the rows, the more so the fewer there are.
+    scale *= 1 + 6 * size**0.5 / spare
+    cutoff, previous = 3 * (1 + (2 + size / 2) / spare), -1
+    for _ in range(12):
+        inliers = join(problem.over_blocks(_within, values, cutoff * scale))
+        if inliers.rows <= size or inliers.rows == previous:
+            break
+        solution, previous = descend(inliers, values, 25), inliers.rows
+        values = solution.values
+        scale = max(np.sqrt(solution.cost / (inliers.rows - size)) / _TRUNCATED, floor)
+    return values, float(scale)
+
+
+def _within(problem: Problem, values: Array, limit: float) -> Problem:
+    return problem.take(np.abs(problem.residuals(values)) <= limit)
+
+
+def best_starts(rows: Problem, fits: Array, count: int) -> Array:
+    """The `count` fits of least cost under the loss of `rows`."""
+    return fits[:, np.argsort(score(rows, fits), kind="stable")[:count]]

@@ -1,0 +1,139 @@
+"""One answer among coefficient vectors that give the same curve.
+
+The formula suggests moves: alias a frequency, flip signs, swap like terms, shift a phase. A move is
+kept only if, with the linear coefficients solved for again, the curve on the data is unchanged.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..compiler.codegen import Kernel
+from ..compiler.features import Wave
+from ..objectives.problem import Problem
+from .batch import project, stand_in
+
+
+def choose_twin(problem: Problem, values: Array, reference: Array) -> Array:
+    """The twins of `values`, of shape (m, k), that are most like `reference`.
+
+    Where that is NaN: like terms in rising order, free signs positive, frequencies below the
+    Nyquist limit, and phases within half a turn of zero.
+    """
+    program, twins = problem.program, _Twins(problem, values, reference)
+    for wave, kernel in program.waves:
+        twins.unalias(wave, kernel)
+    for members in program.flips:
+        twins.flip(list(members))
+    for family in program.families:
+        twins.sort(np.array(family))
+    for wave, kernel in program.waves:
+        if wave.phase is not None:
+            twins.shift(wave, kernel, wave.phase)
+    return twins.values
+
+
+class _Twins:
+    def __init__(self, problem: Problem, values: Array, reference: Array) -> None:
+        self.problem, self.values, self.reference = problem, values.copy(), reference
+        self.signs = np.where(reference < 0, -1.0, 1.0)[:, None]
+
+    def _offer(self, moved: Array, wanted: Array, must_mend_signs: bool = False) -> None:
+        chosen = np.flatnonzero(wanted & np.isfinite(moved).all(axis=0))
+        if not len(chosen):
+            return
+        problem, old, new = (
+            stand_in(self.problem.curves(chosen)),
+            self.values[:, chosen],
+            moved[:, chosen],
+        )
+        # Matching the curve, and not the data, makes the test independent of the loss.
+        curve = problem.curve(old[..., None])
+        weights = np.ones_like(problem.y) if problem.weights is None else np.abs(problem.weights)
+        if problem.program.linear:
+            new = project(
+                replace(problem, y=curve, sigma=1 / weights, error="absolute", bounds=None), new
+            )[0]
+        gap = np.abs((problem.curve(new[..., None]) - curve) * weights).max(axis=-1)
+        same = gap <= 1e-8 * np.abs(curve * weights).max(axis=-1)
+        low, high = problem.limits
+        same &= ((new >= low[:, None]) & (new <= high[:, None])).all(axis=0)
+        if must_mend_signs:
+            linear = list(problem.program.linear)
+            wrong = [(side * self.signs)[linear] < 0 for side in (new, old)]
+            same &= wrong[0].sum(axis=0) < wrong[1].sum(axis=0)
+        self.values[:, chosen[same]] = new[:, same]
+
+    def flip(self, members: list[int]) -> None:
+        moved = self.values.copy()
+        moved[members] *= -1
+        self._offer(moved, self.values[members[0]] * self.signs[members[0]] < 0)
+
+    def sort(self, family: Array) -> None:
+        """`family` has a row of coefficients for each term."""
+        keys, hinted = self.values[family[:, 0]], self.reference[family[:, 0]]
+        order = np.argsort(keys, axis=0)
+        given = np.flatnonzero(~np.isnan(hinted))
+        if len(given) == len(family):
+            order = order[hinted.argsort(kind="stable").argsort()]
+        elif len(given):
+            order = np.transpose([_nearest_first(column, hinted, given) for column in keys.T])
+        moved, columns = self.values.copy(), np.arange(keys.shape[1])
+        for slot in family.T:
+            moved[slot] = self.values[slot[order], columns]
+        self._offer(moved, (moved != self.values).any(axis=0))
+
+    def _measure(self, kernel: Kernel, values: Array) -> list[Array]:
+        """A wave's angle at the first row, its rate and its shift."""
+        first = [x[..., 0] if x.ndim else x for x in self.problem.inputs]
+        return [part + np.zeros(values.shape[1]) for part in kernel(*values, *first)]
+
+    def unalias(self, wave: Wave, kernel: Kernel) -> None:
+        if wave.frequency is None:
+            return
+        gaps = np.diff(np.sort(self.problem.inputs[wave.variable]))
+        sampling = 2 * np.pi / np.where(gaps > 0, gaps, np.inf).min(axis=-1, initial=np.inf)
+        angle, rate, _ = self._measure(kernel, self.values)
+        hinted = np.where(np.isnan(self.reference[:, None]), self.values, self.reference[:, None])
+        centre = (
+            0.0 if np.isnan(self.reference[wave.frequency]) else self._measure(kernel, hinted)[1]
+        )
+        folds = np.rint((rate - centre) / sampling)
+        moved = self.values.copy()
+        moved[wave.frequency] *= 2
+        power = np.log2(self._measure(kernel, moved)[1] / rate)  # -1 for a period
+        ratio = 1 - folds * sampling / rate
+        moved[wave.frequency] *= np.copysign(np.abs(ratio) ** (1 / power), ratio) / 2
+        if wave.phase is not None:
+            new_angle, _, shift = self._measure(kernel, moved)
+            moved[wave.phase] += (angle - new_angle) / shift
+        self._offer(moved, folds != 0)
+
+    def shift(self, wave: Wave, kernel: Kernel, phase: int) -> None:
+        turn = 2 * np.pi / np.abs(self._measure(kernel, self.values)[2])
+        moved = self.values.copy()
+        moved[phase] += turn / 2
+        linear = list(self.problem.program.linear)
+        self._offer(
+            moved, ((self.values * self.signs)[linear] < 0).any(axis=0), must_mend_signs=True
+        )
+        centre = self.reference[phase]
+        if np.isnan(centre):
+            # A phase written as a time, as in sin(w*(t - t0)), falls in the data's first period.
+            is_time = phase in self.problem.program.locations and wave.shift.free_symbols
+            centre = self.problem.inputs[wave.variable].min(axis=-1) + turn / 2 if is_time else 0.0
+        if self.problem.bounds:
+            low, high = (bound[phase] for bound in self.problem.bounds)
+            centre = np.maximum(np.minimum(centre, high - turn / 2), low + turn / 2)
+        turns = np.rint((self.values[phase] - centre) / turn)
+        moved = self.values.copy()
+        moved[phase] -= turns * turn
+        self._offer(moved, turns != 0)
+
+
+def _nearest_first(keys: Array, hinted: Array, given: Array) -> list[int]:
+    """An order in which each hinted term takes the nearest key, and the rest rise."""
+    left = np.argsort(keys).tolist()
+    taken = {term: left.pop(np.abs(keys[left] - hinted[term]).argmin()) for term in given}
+    return [taken[term] if term in taken else left.pop(0) for term in range(len(keys))]
