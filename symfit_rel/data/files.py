@@ -50,7 +50,7 @@ def read_file(
     `names` are the formula's, the response first; they show which row is the header.
     `sheet` is a worksheet's name, or its position counted from 0.
     """
-    content = _load(source)
+    content = read_bytes(source)
     if content.startswith(_WORKBOOKS):
         return _read_workbook(content, names, sheet)
     if sheet is not None:
@@ -66,7 +66,7 @@ def read_file(
     return _finish(columns, lines, header, "line {}".format)
 
 
-def _load(source: str | os.PathLike[str] | BinaryIO) -> bytes:
+def read_bytes(source: str | os.PathLike[str] | BinaryIO) -> bytes:
     if isinstance(source, str) and source == "-":
         source = sys.stdin.buffer
     if isinstance(source, str | os.PathLike):

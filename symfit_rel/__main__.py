@@ -1,0 +1,8 @@
+"""`python -m symfit_rel` is the `symfit-rel` command."""
+
+import sys
+
+from .cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,81 @@
+"""The work of `symfit-rel fit`."""
+
+import io
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import api
+from ..api.options import check_objective
+from ..data.table import Table
+from ..errors import listing
+from .printing import (
+    collected_notes,
+    print_csv,
+    print_data,
+    print_notes,
+    print_records,
+    print_text,
+)
+from .reading import blaming, read_columns
+from .saving import check_targets, write_all
+from .wording import reworded
+
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def fit_once(
+    file: str,
+    formula: str,
+    sheet: str | None,
+    as_json: bool,
+    save: str | None,
+    plot: str | None,
+    **options: Any,
+) -> None:
+    check_objective(options["error"], options["loss"], options["threshold"])
+    targets = {"--save": save, "--plot": plot}
+    check_targets({option: path for option, path in targets.items() if path is not None}, file)
+    if plot and Path(plot).suffix.lower() not in _PICTURES:
+        raise click.ClickException(f"--plot {plot} must end in one of {listing(_PICTURES)}")
+    with collected_notes() as notes:
+        with blaming(file):
+            table = read_columns(file, formula, sheet, options["sigma"])
+            fit = api.fit(formula, table, **options)
+        text = fit.to_json() if as_json else _report(fit, table)
+        contents = {save: f"{fit.to_json()}\n".encode()} if save else {}
+        if plot:
+            contents[plot] = _picture(fit, Path(plot).suffix[1:])
+    write_all(contents)
+    print_notes(note for note in notes if as_json or note not in fit.notes)
+    (print_data if as_json else print_text)(text)
+
+
+def fit_by_group(
+    file: str, formula: str, sheet: str | None, as_json: bool, by: list[str], **options: Any
+) -> None:
+    check_objective(options["error"], options["loss"], options["threshold"])
+    with collected_notes() as notes, blaming(file):
+        table = read_columns(file, formula, sheet, options["sigma"], by)
+        columns = api.fit_groups(formula, table, by=by if by[1:] else by[0], **options).table()
+    print_notes(notes)
+    (print_records if as_json else print_csv)(columns)
+
+
+def _report(fit: api.Fit, table: Table) -> str:
+    text = str(replace(fit, notes=tuple(map(reworded, fit.notes))))
+    # The report counts outliers' rows, but a file's reader looks for lines.
+    return re.sub(r"row\s+\d+\s+\(index\s+(\d+)\)", lambda m: table.place(int(m[1])), text)
+
+
+def _picture(fit: api.Fit, kind: str) -> bytes:
+    from matplotlib.figure import Figure  # not pyplot, which may look for a display
+
+    from ..results.plots import FIGURE, draw_panels
+
+    picture = io.BytesIO()
+    draw_panels(fit, Figure(**FIGURE)).savefig(picture, format=kind, dpi=150)
+    return picture.getvalue()

@@ -1,0 +1,55 @@
+"""The work of `symfit-rel predict`."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..data.files import read_bytes
+from ..data.table import Table
+from ..errors import DataError, SymfitRelError
+from ..results.fit import Fit
+from ..results.new_rows import find_column
+from .printing import collected_notes, print_csv, print_notes
+from .reading import blaming, read_columns
+
+
+def predict_rows(saved: str, file: str, sheet: str | None, band: str | None, level: float) -> None:
+    with blaming(saved, SymfitRelError):
+        fit = Fit.from_json(read_bytes(saved))
+    formula = fit.curve.formula
+    with collected_notes() as notes, blaming(file):
+        table = read_columns(file, fit.formula, sheet, fit.sigma)
+        added = {"predicted": fit.predict(table)}
+        if band:
+            added["low"], added["high"] = fit.band(table, kind=band, level=level)
+        variables = {name: find_column(table, name) for name in formula.variables}
+        notes += _doubts(fit, table, variables, added["predicted"])
+    columns = {}
+    for name in table:
+        try:
+            columns[name] = table[name] if name in variables.values() else table.labels(name)
+        except DataError as error:
+            notes.append(f"a column is left out: {error}")
+    for name, column in added.items():
+        while name in columns:
+            name += "_"
+        columns[name] = column
+    print_notes(notes)
+    print_csv(columns)
+
+
+def _doubts(fit: Fit, table: Table, variables: dict[str, str], predicted: Array) -> list[str]:
+    notes = []
+    if fit.curve.response is not None:
+        notes.append(f"the predictions are of {fit.curve.formula.response_text}, the left side")
+    for name, column in variables.items():
+        low, high = fit.ranges[name]
+        if len(rows := np.flatnonzero((table[column] < low) | (table[column] > high))):
+            where = _where(table, rows)
+            notes.append(f"{name} is outside the fitted range, {low:g} to {high:g}, in {where}")
+    if len(rows := np.flatnonzero(~np.isfinite(predicted))):
+        notes.append(f"a value is missing, or the formula is undefined, in {_where(table, rows)}")
+    return notes
+
+
+def _where(table: Table, rows: Array) -> str:
+    return table.place(rows[0]) + f" and {len(rows) - 1} more" * (len(rows) > 1)

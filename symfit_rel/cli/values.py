@@ -1,0 +1,55 @@
+"""Option values that are lists, such as --start a=1,b=0:2. Each function is a click callback."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+# A comma within backticks or square brackets is part of a name.
+_entries = re.compile(r"(?:`[^`]*`|\[[^\]]*\]|[^,])+").findall
+
+
+def _split(texts: Sequence[str]) -> list[str]:
+    return [entry.strip() for text in texts for entry in _entries(text) if entry.strip()]
+
+
+def names(context: click.Context, option: click.Parameter, texts: Sequence[str]) -> Any:
+    found = list(dict.fromkeys(entry.strip("`") for entry in _split(texts)))
+    if texts and not found:
+        raise click.BadParameter("it is empty; give a column's name")
+    return found or None
+
+
+def _assignments(read: Callable[[str], Any], form: str) -> Callable[..., Any]:
+    def callback(context: click.Context, option: click.Parameter, texts: Sequence[str]) -> Any:
+        found = {}
+        for entry in _split(texts):
+            name, _, text = (part.strip() for part in entry.rpartition("="))
+            if name in found:
+                raise click.BadParameter(f"{name} is given twice; keep one")
+            try:
+                if not name:
+                    raise ValueError
+                found[name] = read(text.replace("−", "-"))
+            except ValueError:
+                point = ", and write decimals with a point" * entry[0].isdigit()
+                raise click.BadParameter(f"cannot read {entry!r}; write {form}{point}") from None
+        return found or None
+
+    return callback
+
+
+def _start(text: str) -> float | tuple[float, float]:
+    low, colon, high = text.partition(":")
+    return (float(low), float(high)) if colon else float(text)
+
+
+def _bound(text: str) -> tuple[float | None, float | None]:
+    low, high = (float(end) if end.strip() else None for end in text.split(":"))
+    return low, high
+
+
+numbers = _assignments(float, "a name and a number, as in y0=100")
+starts = _assignments(_start, "a value or a range, as in c1=0.1 or c1=0:1")
+bounds = _assignments(_bound, "both ends or one, as in c1=0:1, c1=0: or c1=:1")
