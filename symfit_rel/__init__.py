@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import DataError, FitError, FitWarning, FormulaError, SymfitRelError
 
 if TYPE_CHECKING:
-    from .api import Fit, Model, fit, read_table
+    from .api import Fit, Model, compare, fit, read_table
 
 __all__ = [
     "DataError",
@@ -16,6 +16,7 @@ __all__ = [
     "FormulaError",
     "Model",
     "SymfitRelError",
+    "compare",
     "fit",
     "read_table",
 ]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..objectives.problem import Problem
 from ..solvers.search import Tried
 from ..solvers.solution import Solution
 from .scores import Scores, compute_scores
+from .spread import Spread
 
 
 @dataclass(eq=False)
@@ -37,6 +39,10 @@ class Evidence:
                     "scores before changing them, or fit a copy"
                 )
         return problem
+
+    @property
+    def bounds(self) -> tuple[Array, Array] | None:
+        return self.problem.bounds
 
     @cached_property
     def residuals(self) -> Array:
@@ -71,6 +77,24 @@ class Evidence:
             Candidate(curve.params(start.tolist()), curve.params(end.tolist()), end, self)
             for start, end in zip(starts.T, values.T)
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """What stands in for the evidence in a fit that was loaded from JSON."""
+
+    spread: Spread
+    bounds: tuple[Array, Array] | None
+    scores: Scores
+    outliers: Array
+
+    def candidates(self, curve: Curve | None = None) -> Any:
+        raise DataError(
+            "a fit loaded from JSON has no data, so it can predict, band, derive, invert and give "
+            "Wald intervals, but no more; fit the data again, or save fits with pickle"
+        )
+
+    problem = solution = rows = residuals = kept = property(candidates)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The rows at which a fitted curve is asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,24 @@ from ..errors import DataError, did_you_mean, listing
 from ..formula import match_column
 
 
-def new_inputs(curve: Curve, new: Any) -> tuple[tuple[Any, ...], Array]:
-    """The program's inputs, and which rows lack a value. A single value serves every row."""
+def named(curve: Curve, new: Any) -> Any:
+    """A table of new rows. Bare numbers serve for a formula with one variable."""
     variables = curve.formula.variables
-    if isinstance(new, np.ndarray | list | tuple | range | int | float) or hasattr(new, "dtype"):
-        if getattr(getattr(new, "dtype", None), "names", None) is None and len(variables) == 1:
-            new = {variables[0]: new}
-    columns = {name: numbers(new, find_column(new, name)) for name in variables}
+    is_bare = isinstance(new, list | tuple | range | int | float) or (
+        hasattr(new, "dtype") and getattr(new.dtype, "names", None) is None
+    )
+    return {variables[0]: new} if is_bare and len(variables) == 1 else new
+
+
+def new_inputs(
+    curve: Curve, new: Any, known: Mapping[str, Array] | None = None
+) -> tuple[tuple[Any, ...], Array]:
+    """The program's inputs, and which rows lack a value. A single value serves every row."""
+    variables, new = curve.formula.variables, named(curve, new)
+    columns = {
+        name: known[name] if known and name in known else numbers(new, find_column(new, name))
+        for name in variables
+    }
     codes = {name: _level_codes(new, name, labels) for name, labels in curve.levels}
     try:
         arrays = np.broadcast_arrays(*columns.values(), *codes.values())
@@ -50,9 +61,10 @@ def _level_codes(new: Any, name: str, known: Sequence[Any]) -> Array:
     found = [position.get(label, position.get(str(label))) for label in plain_labels(labels)]
     if None in found:
         code = found.index(None)
+        where = place(new, int(np.argmax(codes == code)))
         raise DataError(
-            f"{name} is {plain_labels(labels)[code]!r} in {place(new, int(np.argmax(codes == code)))}, "
-            f"a level that the fit has not seen; it knows {listing(known)}"
+            f"{name} is {plain_labels(labels)[code]!r} in {where}, a level that the fit has not "
+            f"seen; it knows {listing(known)}"
         )
     return np.array([*found, -1])[codes]
 

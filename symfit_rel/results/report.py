@@ -10,6 +10,7 @@ from ..formula import Formula
 from ..objectives.errors import ERRORS
 from ..objectives.losses import LOSSES
 from ..solvers.routes import REASONS
+from .layout import digits, table
 
 if TYPE_CHECKING:
     from .fit import Fit
@@ -34,43 +35,49 @@ def objective_in_words(error: str, loss: str, weighted: bool = False) -> str:
 
 def facts(fit: "Fit") -> list[tuple[str, str]]:
     """What was fitted, and how."""
-    method = (
-        "searched"
-        if fit.searched
-        else "direct"
-        if fit.route.endswith(("-linear",)) or fit.route == "linear"
-        else "local, from the given start"
-    )
     threshold = "" if fit.threshold is None else f", with threshold {fit.threshold:.4g}"
     return [
         *roles(fit.curve.formula),
-        ("Route", f"{fit.route} ({REASONS[fit.route]}); {method}"),
+        ("Route", f"{fit.route} ({REASONS[fit.route]})"),
+        ("Optimum", _how_found(fit)),
         ("Minimised", objective_in_words(fit.error, fit.loss, fit.sigma is not None) + threshold),
         ("Objective", f"{fit.objective:.7g}"),
         ("Rows", f"{fit.n} used" + (f", {fit.dropped} dropped" if fit.dropped else "")),
     ]
 
 
+def _how_found(fit: "Fit") -> str:
+    if fit.searched:
+        return "searched: the best of many starts"
+    if fit.route in ("linear", "log-linear"):
+        return "direct: no start is needed"
+    return "local: the one nearest the given start, with no search"
+
+
 def estimates(fit: "Fit") -> list[tuple[str, str, str]]:
     """A row for each coefficient: its name, value and standard error."""
-    errors = fit.stderr
+    errors, free = fit.stderr, set(fit.curve.names)
+    if fit.bounds:
+        free = {name for name, low, high in zip(fit.curve.names, *fit.bounds) if low < high}
 
     def error_of(name: str) -> str:
-        if name not in fit.curve.names:
+        if name not in free:
             return "fixed"
         return "none" if math.isnan(errors[name]) else f"{errors[name]:.3g}"
 
     return [
-        (name, f"{value:#.{_digits(value, errors[name])}g}", error_of(name))
+        (name, f"{value:#.{digits(value, errors[name])}g}", error_of(name))
         for name, value in fit.params.items()
     ]
 
 
-def _digits(value: float, error: float) -> int:
-    """Seven, or as many as a location such as a Unix time needs."""
-    if not (value and 0 < error < math.inf):
-        return 7
-    return min(max(7, math.ceil(math.log10(abs(value) / error)) + 2), 12)
+def _error_method(fit: "Fit") -> str:
+    spread = fit.spread
+    if not spread.freedom:
+        return f"none: {spread.method}"
+    idle = [name for name, flag in zip(fit.curve.names, spread.idle) if flag]
+    lack = f"; none for {listing(idle)}, in which the curve has no gradient" if idle else ""
+    return spread.method + lack
 
 
 def closeness(fit: "Fit") -> list[tuple[str, str]]:
@@ -79,6 +86,7 @@ def closeness(fit: "Fit") -> list[tuple[str, str]]:
     if math.isfinite(scores.mape):
         percent = f"typical {100 * scores.mape:.3g}%, worst {100 * scores.max_relative:.3g}%"
         lines.insert(0, ("Error", percent))
+    lines.insert(0, ("Std. errors", _error_method(fit)))
     if len(fit.outliers):
         lines.append(("Outliers", listing([place(None, row) for row in fit.outliers], 6)))
     return lines
@@ -92,8 +100,6 @@ def labelled(lines: list[tuple[str, str]]) -> str:
 
 
 def report(fit: "Fit") -> str:
-    rows = [("", "estimate", "std. error"), *estimates(fit)]
-    widths = [max(len(row[column]) for row in rows) for column in range(3)]
-    table = [f"  {a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}" for a, b, c in rows]
+    coefficients = table([("", "estimate", "std. error"), *estimates(fit)])
     ending = closeness(fit) + [("Note", note) for note in fit.notes]
-    return "\n\n".join([fit.formula, labelled(facts(fit)), "\n".join(table), labelled(ending)])
+    return "\n\n".join([fit.formula, labelled(facts(fit)), coefficients, labelled(ending)])

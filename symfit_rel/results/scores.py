@@ -5,6 +5,8 @@ import numpy as np
 from ..arrays import Array
 from ..objectives.problem import Problem
 
+SCORES = ("rmse", "mae", "r2", "gmse", "rms_relative", "mape", "max_relative", "bias")
+
 
 class Scores(dict[str, float]):
     """Read as `scores["rmse"]` or `scores.rmse`. Relative measures are fractions: 0.05 is 5%."""
@@ -33,7 +35,7 @@ def compute_scores(problem: Problem, values: Array) -> Scores:
             "max_relative": parts[:, -1].max(),
             "bias": 1 / ratio - 1,
         }
-    return Scores({name: float(score) for name, score in scores.items()})
+    return Scores({name: float(scores[name]) for name in SCORES})
 
 
 def _block_means(problem: Problem, values: Array) -> list[float]:

@@ -1,0 +1,133 @@
+"""`compare`: which of several fits to the same rows the data favour."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import DataError, SymfitRelError
+from .fit import Fit
+from .kinship import is_nested, same_rows
+from .layout import table
+from .likelihood import LOSSES_WITH_LIKELIHOOD, log_likelihood
+
+
+class Ranked(NamedTuple):
+    """One fit's standing. `f` and `p` test it against the simpler fit `against`, if there is one."""
+
+    fit: Fit
+    number: int  # its place among the arguments, from 1
+    size: int  # the free coefficients, and the scale if that was estimated
+    log_likelihood: float
+    aicc: float
+    delta: float
+    weight: float
+    against: int | None = None
+    f: float | None = None
+    p: float | None = None
+
+
+class Comparison(tuple[Ranked, ...]):
+    """The fits in order of AICc, the best first."""
+
+    @property
+    def best(self) -> Fit:
+        return self[0].fit
+
+    def __repr__(self) -> str:
+        rows = [("fit", "formula", "error", "AICc", "delta", "weight")]
+        tests = []
+        for row in self:
+            error = row.fit.error + ", sigma" * (row.fit.sigma is not None)
+            error += "" if row.fit.loss == "l2" else f", {row.fit.loss}"
+            fixed = "".join(f", {name} = {value:g}" for name, value in row.fit.curve.fixed)
+            scores = f"{row.aicc:.2f}", f"{row.delta:.2f}", f"{row.weight:.3f}"
+            rows.append((str(row.number), row.fit.formula + fixed, error, *scores))
+            if row.against:
+                tests.append(
+                    f"Fit {row.against} is nested in fit {row.number}: "
+                    f"F = {row.f:.4g}, p = {row.p:.3g}"
+                )
+        ending = tests or ["No F test: no fit is nested in another under the same error."]
+        return "\n".join([table(rows, left=3), "", *ending])
+
+
+def compare(*fits: Fit) -> Comparison:
+    """Rank fits of the same rows by AICc, with an F test wherever one is nested in another.
+
+    The likelihoods are full densities of the response, so the fits may differ in error and sigma.
+    """
+    with np.errstate(all="ignore"):
+        _check(fits)
+        sizes = np.array([_size(fit) for fit in fits])
+        logs = np.array(
+            [
+                log_likelihood(fit.evidence.rows, fit.evidence.solution, fit.absolute_sigma)
+                for fit in fits
+            ]
+        )
+        aicc = -2 * logs + 2 * sizes * fits[0].n / (fits[0].n - sizes - 1)
+        delta = aicc - aicc.min()
+        weights = np.exp(-delta / 2) / np.exp(-delta / 2).sum()
+        columns = (column.tolist() for column in (sizes, logs, aicc, delta, weights))
+        ranked = [
+            _tested(Ranked(fit, number, *figures), fits)
+            for number, (fit, *figures) in enumerate(zip(fits, *columns), 1)
+        ]
+    return Comparison(sorted(ranked, key=lambda row: row.aicc))
+
+
+def _size(fit: Fit) -> int:
+    return fit.evidence.problem.free_size + (not fit.absolute_sigma)
+
+
+def _check(fits: Sequence[Fit]) -> None:
+    if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits):
+        raise SymfitRelError("compare takes two or more fits, as in compare(one, other)")
+    for number, fit in enumerate(fits, 1):
+        if fit.loss not in LOSSES_WITH_LIKELIHOOD:
+            raise SymfitRelError(
+                f"fit {number} has the {fit.loss} loss, which has no likelihood that AICc can use; "
+                "compare fits under 'l2' or 'l1', or look at their scores"
+            )
+        if fit.n < _size(fit) + 2:
+            raise DataError(
+                f"AICc needs {_size(fit) + 2} rows for fit {number}, which has {fit.n}; add rows, "
+                "or fix a coefficient"
+            )
+        for earlier, other in enumerate(fits[: number - 1], 1):
+            if not same_rows(other, fit):
+                raise DataError(
+                    f"fits {earlier} and {number} are of different rows: {_difference(other, fit)}"
+                )
+
+
+def _difference(one: Fit, other: Fit) -> str:
+    left, right = (fit.curve.formula.response_text for fit in (one, other))
+    if one.n != other.n:
+        return f"{one.n} and {other.n} were used; first drop the rows that either fit cannot use"
+    if left != right:
+        return (
+            f"the left sides are {left} and {right}; use one left side, with error='log' in place "
+            "of a logarithm"
+        )
+    return "their values differ; fit both formulas to one table"
+
+
+def _tested(row: Ranked, fits: Sequence[Fit]) -> Ranked:
+    """With the F test against the largest fit that is nested in this one."""
+    from scipy.special import chdtrc, fdtrc
+
+    large = row.fit
+    for number, small in sorted(enumerate(fits, 1), key=lambda pair: -_size(pair[1])):
+        if is_nested(small, large):
+            gain = small.objective - large.objective
+            if gain < -1e-6 * large.objective:
+                continue  # the larger fit missed its best optimum
+            extra, spread = _size(large) - _size(small), large.spread
+            f = float(np.float64(max(gain, 0.0)) / extra / spread.scale**2) if gain else 0.0
+            known = spread.freedom == math.inf
+            p = chdtrc(extra, f * extra) if known else fdtrc(extra, spread.freedom, f)
+            return row._replace(against=number, f=f, p=float(p))
+    return row

@@ -1,0 +1,259 @@
+"""A fit as strict JSON, and back. NaN is written as null, and infinity as "inf" or "-inf"."""
+
+import json
+import math
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..compiler.curve import Curve, compile_curve, compile_expression
+from ..errors import DataError, SymfitRelError, listing
+from ..objectives.errors import ERRORS
+from ..objectives.losses import LOSSES
+from ..solvers.routes import REASONS
+from .evidence import Saved
+from .scores import SCORES, Scores
+from .spread import Spread
+
+if TYPE_CHECKING:
+    from .fit import Fit
+
+FORMAT, VERSION = "symfit-rel fit", 1
+_NON_FINITE = {None: math.nan, "inf": math.inf, "-inf": -math.inf}
+
+
+def to_json(fit: "Fit") -> str:
+    curve, spread = fit.curve, fit.spread
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "formula": fit.formula,
+        "params": fit.params,
+        "stderr": fit.stderr,
+        "objective": fit.objective,
+        "route": fit.route,
+        "searched": bool(fit.searched),
+        "error": fit.error,
+        "loss": fit.loss,
+        "threshold": fit.threshold,
+        "sigma": fit.sigma,
+        "absolute_sigma": fit.absolute_sigma,
+        "n": fit.n,
+        "dropped": fit.dropped,
+        "notes": fit.notes,
+        "scores": fit.scores,
+        "outliers": fit.outliers,
+        "variables": curve.formula.variables,
+        "levels": dict(curve.levels),
+        "fixed": [name for name, _ in curve.fixed],
+        "bounds": fit.bounds,
+        "ranges": fit.ranges,
+        "spread": spread._asdict() | {"freedom": float(spread.freedom)},
+    }
+    return json.dumps(_strict(document), indent=2, allow_nan=False)
+
+
+def _strict(item: Any) -> Any:
+    if isinstance(item, np.ndarray | np.generic):
+        item = item.tolist()
+    if isinstance(item, dict):
+        return {key: _strict(value) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return [_strict(value) for value in item]
+    if isinstance(item, float) and not math.isfinite(item):
+        return None if math.isnan(item) else str(item)
+    return item
+
+
+def read_fields(text: str | bytes) -> dict[str, Any]:
+    """The arguments of Fit, from saved text."""
+    if not isinstance(text, str | bytes | bytearray):
+        raise DataError(
+            f"from_json takes the text of a saved fit, not a {type(text).__name__}; for a file, "
+            "pass Path(name).read_text()"
+        )
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as fault:
+        raise DataError(
+            f"this is not a saved fit, or is damaged: it is not JSON ({fault})"
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DataError("this JSON is not a saved fit; give the text that Fit.to_json returned")
+    version = document.get("version")
+    if type(version) is int and version > VERSION:
+        raise DataError(
+            f"this fit was saved in format {version}, newer than {VERSION}; upgrade symfit-rel"
+        )
+    try:
+        return _fields(_Entries(document))
+    except SymfitRelError as fault:
+        raise DataError(f"the saved fit is damaged, so save it again: {fault}") from None
+
+
+class _Entries:
+    """A JSON object, whose entries are checked as they are read."""
+
+    def __init__(self, entries: dict[str, Any]) -> None:
+        self.entries = entries
+
+    def read(self, key: str, convert: Callable[..., Any], *arguments: Any) -> Any:
+        if key not in self.entries:
+            raise DataError(f"{key!r} is missing")
+        try:
+            return convert(self.entries[key], *arguments)
+        except (ValueError, OverflowError) as fault:
+            raise DataError(f"in {key!r}, {fault}") from None
+
+
+def _expect(holds: bool, wanted: str, item: Any) -> Any:
+    if not holds:
+        shown = f"this {type(item).__name__}" if isinstance(item, list | dict) else repr(item)
+        raise DataError(f"{shown:.60} should be {wanted}")
+    return item
+
+
+def _kind(item: Any, kind: type) -> Any:
+    wanted = {str: "text", bool: "true or false", list: "a list", dict: "an object"}[kind]
+    return _expect(type(item) is kind, wanted, item)
+
+
+def _text(item: Any) -> str:
+    _kind(item, str).encode()  # JSON can hold half a character, which cannot be printed
+    return item
+
+
+def _choice(item: Any, choices: Collection[Any]) -> Any:
+    known = type(item) in (str, int) and item in choices
+    return _expect(known, f"one of {listing(list(choices))}", item)
+
+
+def _count(item: Any) -> int:
+    return _expect(type(item) is int and 0 <= item < 2**62, "a count", item)
+
+
+def _number(item: Any) -> float:
+    if not isinstance(item, list | dict) and item in _NON_FINITE:
+        return _NON_FINITE[item]
+    return float(_expect(type(item) in (int, float), "a number", item))
+
+
+def _finite(item: Any) -> float:
+    return float(_expect(math.isfinite(_number(item)), "a finite number", item))
+
+
+def _size(item: Any) -> float:
+    return _number(_expect(not _number(item) < 0, "zero or more", item))
+
+
+def _positive(item: Any) -> float:
+    return float(_expect(_finite(item) > 0, "above zero", item))
+
+
+def _label(item: Any) -> Any:
+    if type(item) is str:
+        return _text(item)
+    return _expect(type(item) is bool or math.isfinite(_finite(item)), "a label", item)
+
+
+def _optional(item: Any, convert: Callable[..., Any], *arguments: Any) -> Any:
+    return None if item is None else convert(item, *arguments)
+
+
+def _each(item: Any, convert: Callable[[Any], Any], length: int | None = None) -> tuple[Any, ...]:
+    _expect(length in (None, len(_kind(item, list))), f"of length {length}", item)
+    return tuple(map(convert, item))
+
+
+def _mapping(
+    item: Any, convert: Callable[[Any], Any], keys: Collection[str] | None = None
+) -> dict[str, Any]:
+    entries = _Entries(_kind(item, dict))
+    if keys is not None:
+        _expect(set(item) == set(keys), f"keyed by {listing(list(keys))}", item)
+    return {_text(key): entries.read(key, convert) for key in keys or item}
+
+
+def _matrix(item: Any, rows: int, columns: int) -> Any:
+    return np.array(_each(item, lambda row: _each(row, _number, columns), rows))
+
+
+def _range(item: Any) -> tuple[float, float]:
+    low, high = _each(item, _finite, 2)
+    _expect(low <= high, "in rising order", item)
+    return low, high
+
+
+def _fields(saved: _Entries) -> dict[str, Any]:
+    saved.read("version", _choice, [VERSION])
+    ranges = saved.read("ranges", _mapping, _range)
+    curve = _curve(saved, tuple(ranges))
+    params = saved.read("params", _mapping, _finite, curve.all_names)
+    values = np.array([params[name] for name in curve.names])
+    bounds = saved.read("bounds", _optional, _matrix, 2, len(values))
+    if bounds is not None and not ((bounds[0] <= values) & (values <= bounds[1])).all():
+        raise DataError("'params' lie outside 'bounds'")
+    evidence = Saved(
+        saved.read("spread", _spread, len(values)),
+        None if bounds is None else (bounds[0], bounds[1]),
+        Scores(saved.read("scores", _mapping, _number, SCORES)),
+        np.array(saved.read("outliers", _each, _count), int),
+    )
+    return {
+        "curve": curve,
+        "values": values,
+        "objective": saved.read("objective", _size),
+        "route": saved.read("route", _choice, REASONS),
+        "searched": saved.read("searched", _kind, bool),
+        "error": saved.read("error", _choice, ERRORS),
+        "loss": saved.read("loss", _choice, LOSSES),
+        "threshold": saved.read("threshold", _optional, _positive),
+        "sigma": saved.read("sigma", _optional, _sigma, tuple(ranges)),
+        "absolute_sigma": saved.read("absolute_sigma", _kind, bool),
+        "n": saved.read("n", _count),
+        "dropped": saved.read("dropped", _count),
+        "ranges": ranges,
+        "notes": saved.read("notes", _each, _text),
+        "evidence": evidence,
+    }
+
+
+def _curve(saved: _Entries, numeric: tuple[str, ...]) -> Curve:
+    """The formula goes through the parser, like any other."""
+    levels = saved.read("levels", _mapping, lambda labels: _each(labels, _label))
+    params, fixed = saved.read("params", _mapping, _finite), saved.read("fixed", _each, _text)
+    columns = tuple(dict.fromkeys([*numeric, *levels]))
+    text, variables = saved.read("formula", _text), saved.read("variables", _each, _text)
+    formula = compile_curve(text, columns, variables).formula
+    if not {*formula.variables, *formula.response_columns} <= set(numeric):
+        raise DataError("'ranges' lacks a column of the formula")
+    if set(levels) != set(formula.level_columns) - {None} or not all(levels.values()):
+        raise DataError("'levels' does not match the formula")
+    if not (set(fixed) < set(formula.coefficients) and set(fixed) <= set(params)):
+        raise DataError("'fixed' does not match the formula and 'params'")
+    curve = Curve(formula, tuple((name, params[name]) for name in fixed), tuple(levels.items()))
+    if len(curve.all_names) != len(params):
+        raise DataError("'params' does not match the formula and 'levels'")
+    assert curve.program  # compiled now, so that a fault shows on loading
+    return curve
+
+
+def _sigma(item: Any, columns: tuple[str, ...]) -> str | float:
+    if not isinstance(item, str):
+        return _positive(item)
+    if item:
+        compile_expression(_text(item), columns, "column")
+    return item
+
+
+def _spread(item: Any, size: int) -> Spread:
+    saved = _Entries(_kind(item, dict))
+    return Spread(
+        saved.read("root", _matrix, size, size),
+        saved.read("scale", _size),
+        saved.read("freedom", lambda item: _size(_expect(item is not None, "a number", item))),
+        saved.read("method", _text),
+        np.array(saved.read("idle", _each, lambda flag: _kind(flag, bool), size)),
+        np.array(saved.read("unit_cost", _each, _size, size)),
+    )

@@ -1,0 +1,64 @@
+"""The bootstrap: refits to many resamples of the rows, iterated all at once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..objectives.losses import KINKED_LOSSES
+from ..objectives.problem import Problem
+from .batch import chunks, descend_many
+from .polish import polish
+from .solution import Solution
+
+
+def bootstrap(
+    problem: Problem, solution: Solution, count: int, seed: int, known_scale: bool
+) -> Array:
+    """The coefficients of `count` refits, one a column; NaN where the formula was undefined.
+
+    Least squares keeps the design and redraws the residuals. A robust loss redraws whole rows, as
+    its outliers may lie in x. Where the scale is known, the residuals are drawn from the normal.
+    """
+    rng, values = np.random.default_rng(seed), solution.values
+    curve, block = problem.curve(values), problem.finite_block(values, plain=True)
+    response = solution.root @ (solution.root.T @ block[:-1])  # of the values to each residual
+    refits = []
+    for part in chunks(count, problem.rows):
+        shape = len(range(count)[part]), problem.rows
+        starts = np.repeat(values[:, None], shape[0], axis=1)
+        if problem.loss != "l2" and not known_scale:
+            resamples = problem.take(rng.integers(problem.rows, size=shape))
+        else:
+            residuals = rng.standard_normal(shape) if known_scale else rng.choice(block[-1], shape)
+            noise = residuals if problem.sigma is None else residuals * problem.sigma
+            resamples = replace(problem, y=_response(problem.error, curve, noise))
+            if problem.loss == "l2":
+                # All share one gradient at the optimum, so their first step costs next to nothing.
+                starts = np.clip((starts + response @ residuals.T).T, *problem.limits).T
+        refits.append(_refit(resamples, np.ascontiguousarray(starts), values))
+    return np.hstack(refits)
+
+
+def _response(error: str, f: Array, residuals: Array) -> Array:
+    """The y that leaves these residuals."""
+    if error == "absolute":
+        return f + residuals
+    if error == "relative":
+        return f / (1 - residuals)
+    return f * (np.exp(residuals) if error == "log" else 1 + residuals)
+
+
+def _refit(resamples: Problem, starts: Array, optimum: Array) -> Array:
+    if resamples.loss in KINKED_LOSSES or resamples.program.steps:
+        found = [polish(resamples.curves(k), optimum) for k in range(starts.shape[1])]
+        return np.array([one.values if one.cost < np.inf else optimum * np.nan for one in found]).T
+    # This gain leaves each refit within a hundredth of a standard error of its optimum.
+    tolerance = 1e-4 / resamples.rows
+    values, cost, *_ = descend_many(resamples, starts, 100, tolerance)
+    if len(lost := np.flatnonzero(cost == np.inf)):
+        again = np.repeat(optimum[:, None], len(lost), axis=1)
+        values[:, lost], cost[lost], *_ = descend_many(
+            resamples.curves(lost), again, 100, tolerance
+        )
+    return np.where(cost < np.inf, values, np.nan)
