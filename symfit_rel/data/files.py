@@ -26,9 +26,11 @@ from symfit_rel.data.header import (
     filled_width,
     find_header,
     is_comment,
+    is_footnote,
     lines_up,
     spellings,
     tidy,
+    with_row_names,
 )
 from symfit_rel.data.table import Column, Table
 from symfit_rel.errors import DataError, did_you_mean, listing
@@ -36,6 +38,7 @@ from symfit_rel.errors import DataError, did_you_mean, listing
 _SEPARATORS = "\t;,| "  # on a tie the first wins, as the later ones also occur inside cells
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_LONGEST_FOOTNOTE = 10_000
 _is_summary = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median):?").fullmatch
 
 
@@ -124,7 +127,10 @@ def _read_workbook(content: bytes, names: Sequence[str], sheet: str | int | None
             "choose one with --sheet (sheet= in Python)"
         )
     header, grid = headers[title], grids[title]
-    cells, lines = _transpose(_sheet_rows(grid)[header.body - 1 :], header)
+    rows = _sheet_rows(grid)[header.body - 1 :]
+    while rows[1:] and is_footnote(rows[-1][1], header):
+        rows.pop()
+    cells, lines = _transpose(rows, header)
     columns = []
     for position, (name, column) in enumerate(zip(header.names, cells)):
         values = (grid[line - 1][position] for line in lines)
@@ -157,7 +163,11 @@ def _decode(content: bytes) -> str:
     # Ranked by our order: the library's own ranking takes a UTF-8 minus sign for cp1252.
     decoded = min(decodings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded)):
-        raise DataError("the file is not text, a workbook or Parquet; save it as CSV in UTF-8")
+        raise DataError(
+            "the file is not text, a workbook or Parquet"
+            + ", as it holds a zero byte" * (b"\0" in content)
+            + "; save it as CSV in UTF-8"
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -165,15 +175,33 @@ def _locate_table(text: str, names: Sequence[str]) -> tuple[Header, bytes]:
     """The header, and the rows below it in UTF-8."""
     head = text[: _end_of_lines(text, SEARCHED_ROWS)]
     readings = {
-        separator: list(_split(_squeeze(head, separator), separator))
+        separator: with_row_names(
+            list(_split(_squeeze(head, separator), separator)), head, separator
+        )
         for separator in _SEPARATORS
         if separator in head or separator == "\t"
     }
     header = find_header(readings, names)
     if header is None:
         raise _no_header(readings["\t"], "line")
-    text = text[_end_of_lines(text, header.body - 1) :]
+    start = _end_of_lines(text, header.body - 1)
+    text = text[start : _end_of_table(text, start, header)]
     return header, _squeeze(text, header.separator).encode()
+
+
+def _end_of_table(text: str, start: int, header: Header) -> int:
+    """Where the footnotes begin."""
+    end = len(text)
+    for _ in range(SEARCHED_ROWS):
+        begin = max(start, text.rfind("\n", start, end - 1) + 1)
+        line = _squeeze(text[begin:end], header.separator)
+        if begin == start or line.count('"') % 2:  # which may close a cell of several lines
+            break
+        rows = _split(line, header.separator)
+        if len(line) > _LONGEST_FOOTNOTE or not all(is_footnote(row, header) for _, row in rows):
+            break
+        end = begin
+    return end
 
 
 def _end_of_lines(text: str, count: int) -> int:

@@ -16,6 +16,8 @@ _SAMPLED_ROWS = 10
 is_comment = re.compile(rf"(?!{SHEET_ERROR}$)#|```").match
 # A digit that starts a word is a measurement ('<0.5', 'ca. 3'), except in units such as '1/s'.
 _has_value = re.compile(r"(?!\W?(1 ?/|10\^))(.*[\s<>≤≥~=$€£(])?[-+−]?[.,]?\d").match
+_is_prose = re.compile(r"[^\W\d_]{2}\W+[^\W\d_]{2}").search
+_opens_footnote = re.compile(r"(?i)(data |foot)?(source|note)s? ?:").match
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Header:
     found: dict[str, str]  # the formula's names that it holds, and how it spells them
     has_response: bool
     numeric: int  # how many of its names stand right above numbers, in rows of its own width
+    starts_with_words: bool  # whether the first column does
 
     @property
     def strength(self) -> tuple[bool, bool, int]:
@@ -73,6 +76,34 @@ def filled_width(cells: Sequence[str]) -> int:
 def lines_up(cells: Sequence[str], names: Sequence[str]) -> bool:
     """Whether a row and the header differ in nothing but trailing separators."""
     return len(cells) >= filled_width(names) and filled_width(cells) <= len(names)
+
+
+def is_footnote(cells: Sequence[str], header: Header) -> bool:
+    """Whether a row at the table's end is blank, or is prose that cannot be a measurement."""
+    filled = [cell for cell in cells if cell]
+    if not filled or _opens_footnote(" ".join(filled)):
+        return True
+    if any(map(is_number, filled)) or not _is_prose(" ".join(filled)):
+        return False
+    if not lines_up(cells, header.names):
+        return not any(map(_has_value, filled[1:]))
+    # Below names, lone words may be one more name, whose values are missing.
+    return filled_width(cells) == 1 < len(header.names) and not header.starts_with_words
+
+
+def with_row_names(rows: list[Row], text: str, separator: str) -> list[Row]:
+    """R's write.table starts each row with a quoted name, for which the header has no cell."""
+    quoted = '"[^"\n]*"'
+    gap = re.escape(separator)
+    # Between commas, a cell too many may be half of 1,5.
+    if separator == "," or not re.match(f"{quoted}({gap}{quoted})*\n{quoted}{gap}", text):
+        return rows
+    (line, names), *body = rows
+    filled = [cells for _, cells in body if cells]
+    if {len(cells) for cells in filled} != {len(names) + 1} or not any(c[-1] for c in filled):
+        return rows
+    distinct = len({cells[0] for cells in filled}) == len(filled)
+    return [(line, ["", *names]), *body] if distinct else rows
 
 
 def find_header(readings: dict[str, list[Row]], names: Sequence[str]) -> Header | None:
@@ -141,6 +172,7 @@ def _candidates(
                 found=found,
                 has_response=bool(names) and names[0] in found,
                 numeric=_count_numeric(cells, rows[start:]),
+                starts_with_words=start < len(rows) and _holds_only_words(rows[start][1][:1]),
             )
 
 

@@ -65,6 +65,11 @@ FORMS = {
     "padded": CLEAN.replace(",", " , "),
     "quoted": '"conc","rate"\n"0.5", "76"\n "1.25" ,"-97.5"\n"2","1200"\n',
     "starts at B3": ",,\n,,\n" + "".join(f",{line}\n" for line in CLEAN.split()),
+    "footnotes": CLEAN + "\n* measured twice\nSource: lab book, 2024\nExported on 3 May\n",
+    "padded footnote": CLEAN + ",\nAll at room temperature,\n",
+    "footnote among spaces": SPACED + "All at room temperature\nNote: 3 runs\n",
+    "row names from R": '"conc" "rate"\n"1" 0.5 76\n"2" 1.25 -97.5\n"7" 2 1200\n',
+    "row names and tabs": '"conc"\t"rate"\n"a b"\t0.5\t76\n"c"\t1.25\t-97.5\n"d"\t2\t1200\n',
     "code fence": f"```csv\n{CLEAN}```\n",
     "unused columns": (
         'id,conc,day,note,note,rate\n#1,0.5,2024-01-31,"a, b\nc",<1,76\n'
@@ -103,6 +108,10 @@ def test_encodings(encoding, name):
 def test_the_names_pick_the_header(text):
     assert_array_equal(read(text)["rate"], [76, 90])
     assert_array_equal(read(text)["conc"], [0.5, 2])
+
+
+def test_a_last_name_with_no_values_is_no_footnote():
+    assert_array_equal(read("id,conc,rate\nfirst run,1,2\nlast run,,\n")["rate"], [2, np.nan])
 
 
 def test_units_that_spell_coefficients_are_no_header():
@@ -192,6 +201,10 @@ def test_a_bad_cell_is_refused_where_it_is_used(cell, cause):
         ("conc,rate,\n1,76\n2,1,250\n", "line 3 has 3 cells"),
         ("conc rate day\n1 76 2\n2    3\n", "line 3 has 2 cells"),
         ("conc,rate,rate\n1,2,3\n", "line 1: the name 'rate' heads columns 2 and 3"),
+        ("id,conc,rate\na,1,2\nlast sample,3\n", "line 3 has 2 cells"),
+        ("conc,rate\n1,2\nsee below\n3,4\n", "line 3 has 1 cell "),
+        ("conc rate\n1 76 2\n2 90 3\n", "line 2 has 3 cells"),
+        ('"conc","rate"\n"1",76,5\n"2",90,5\n', "line 2 has 3 cells"),
         (BODY, "no header row.* line 1"),
         ("a,1,2\nb,3,4\n", "no header row"),
         ("# made up\n" + BODY, "header"),
