@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import DataError, FitError, FitWarning, FormulaError, SymfitRelError
 
 if TYPE_CHECKING:
-    from .api import Fit, Model, compare, fit, read_table
+    from .api import Fit, GroupFits, Model, compare, fit, fit_groups, read_table
 
 __all__ = [
     "DataError",
@@ -14,10 +14,12 @@ __all__ = [
     "FitError",
     "FitWarning",
     "FormulaError",
+    "GroupFits",
     "Model",
     "SymfitRelError",
     "compare",
     "fit",
+    "fit_groups",
     "read_table",
 ]
 

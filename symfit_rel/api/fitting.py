@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
+from ..data.columns import is_dask
 from ..errors import DataError, FitWarning, SymfitRelError, listing
 from ..objectives.losses import objective_of_cost
 from ..results.evidence import Evidence
 from ..results.fit import Fit
 from ..results.verdict import judge
-from ..solvers.draws import Hints
 from ..solvers.solve import solve
+from .checks import check_values
 from .options import read_hints
-from .prepare import Prepared, check_response, prepare
+from .prepare import Request, prepare
 
 
 def fit(
@@ -46,38 +48,40 @@ def fit(
 
     Whatever deserves doubt is in `Fit.notes`, and is also issued as a FitWarning.
     """
-    if absolute_sigma and sigma is None:
-        raise SymfitRelError("absolute_sigma=True needs sigma, the standard deviation of each row")
-    with np.errstate(all="ignore"):
-        prepared = prepare(formula, data, error, loss, threshold, sigma, bounds, fixed, variables)
-        hints = read_hints(prepared.curve, start, prepared.problem.bounds, starts, seed)
-        check_response(prepared, chosen=error is not None)
-        result = fit_prepared(prepared, hints, absolute_sigma)
+    options = error, loss, threshold, sigma, start, bounds, fixed, starts, seed, variables
+    result = fit_request(Request(formula, *options, absolute_sigma), data)
     for note in result.notes:
         warnings.warn(note, FitWarning, stacklevel=2)
     return result
 
 
-def fit_prepared(prepared: Prepared, hints: Hints, absolute_sigma: bool) -> Fit:
+@np.errstate(all="ignore")
+def fit_request(request: Request, data: Any, known: Array | None = None) -> Fit:
+    """A fit that issues no warnings. `known` is its optimum, if that has been found already."""
+    if is_dask(data):
+        from .cluster import prepare_on_cluster
+
+        prepared = prepare_on_cluster(request, data)
+    else:
+        check_values(prepared := prepare(request, data), request.error is not None)
     curve, rows, problem, sigma = prepared
-    if problem.rows < problem.free_size:
-        lost = f" ({rows.dropped} more had a missing value)" if rows.dropped else ""
-        raise DataError(
-            f"{problem.rows} rows{lost} cannot determine {problem.free_size} coefficients, "
-            f"{listing(curve.names)}; add rows or fix some, and check that none is a mistyped column"
-        )
-    problem, route, optimum = solve(problem, hints)
+    hints = read_hints(curve, problem.bounds, request.start, request.starts, request.seed)
     notes = list(curve.formula.notes)
     if rows.dropped:
-        count = "1 row was" if rows.dropped == 1 else f"{rows.dropped} rows were"
-        notes.append(f"{count} dropped for a missing value of {listing(rows.gaps)}")
+        notes.append(dropped_note(rows.dropped, rows.gaps))
     try:
+        if problem.rows < problem.free_size:
+            raise DataError(
+                f"{problem.rows} rows cannot determine {problem.free_size} coefficients, "
+                f"{listing(curve.names)}; add rows, or fix some coefficients"
+            )
+        problem, route, optimum = solve(problem, hints, known)
         notes += judge(problem, optimum, curve.names, rows, curve.formula.variables)
     except SymfitRelError as refusal:
-        if curve.formula.notes:  # a mistyped column is then the likely cause
-            raise type(refusal)(f"{refusal}. Note that {curve.formula.notes[0]}") from None
+        if notes:  # a mistyped column or dropped rows may well be the cause
+            raise type(refusal)(f"{refusal}. Note that {notes[0]}") from None
         raise
-    solution, columns = optimum.solution, rows.columns
+    solution = optimum.solution
     return Fit(
         curve,
         solution.values,
@@ -88,13 +92,15 @@ def fit_prepared(prepared: Prepared, hints: Hints, absolute_sigma: bool) -> Fit:
         problem.loss,
         problem.threshold or None,
         sigma,
-        bool(absolute_sigma),
+        bool(request.absolute_sigma),
         problem.rows,
         rows.dropped,
-        {
-            name: (columns[name].item(low), columns[name].item(high))
-            for name, (low, high) in rows.extremes.items()
-        },
+        rows.ranges,
         tuple(notes),
         Evidence(problem, solution, optimum.tried, rows.kept),
     )
+
+
+def dropped_note(count: int, columns: Sequence[str]) -> str:
+    rows = "1 row was" if count == 1 else f"{count} rows were"
+    return f"{rows} dropped for a missing value of {' or '.join(columns)}"

@@ -11,10 +11,11 @@ from ..objectives.errors import ERRORS
 from ..results.fit import Fit
 from ..results.scores import Scores, compute_scores
 from ..solvers.routes import choose_route
+from .checks import check_values
 from .explain import explain
 from .fitting import fit
-from .options import check_choice, read_bounds, read_hints, whole_fixed
-from .prepare import check_response, prepare, read_curve
+from .options import check_choice, listed, read_bounds, read_hints, whole_fixed
+from .prepare import Request, prepare
 from .transform import Transformed, transformed
 
 
@@ -22,7 +23,8 @@ class Model:
     """A formula whose `variables` are named outright. Every other name is a coefficient."""
 
     def __init__(self, formula: str, variables: Sequence[str] | None = None) -> None:
-        self._curve, self._key = read_curve(formula, None, variables)
+        self._key = formula, None, listed(variables, "variables")
+        self._curve = compile_curve(*self._key)
 
     @property
     def formula(self) -> str:
@@ -62,8 +64,10 @@ class Model:
     def score(self, data: Any, params: Mapping[str, float]) -> Scores:
         """The scores of given coefficients on the data."""
         with np.errstate(all="ignore"):
-            curve, _, problem, _ = prepare(self._key[0], data, "absolute", variables=self._key[2])
-        hints = read_hints(curve, params, None, None, 0, "params")
+            prepared = prepare(Request(self._key[0], "absolute", variables=self._key[2]), data)
+            check_values(prepared, error_was_chosen=True)
+        curve, _, problem, _ = prepared
+        hints = read_hints(curve, None, params, option="params")
         if lacking := [name for name, low, high in zip(curve.names, *hints[:2]) if low != high]:
             raise SymfitRelError(f"params needs a single value for {listing(lacking)}")
         return compute_scores(problem, hints.low)
@@ -84,14 +88,19 @@ class Model:
             )
         with np.errstate(all="ignore"):
             text, _, variables = self._key
-            prepared = prepare(text, data, error, sigma=sigma, fixed=fixed, variables=variables)
-            check_response(prepared, chosen=error is not None)
+            request = Request(text, error, sigma=sigma, fixed=fixed, variables=variables)
+            check_values(prepared := prepare(request, data), error is not None)
             curve, _, problem, _ = prepared
             if problem.bounds:
                 raise SymfitRelError("transform can fix a whole coefficient, but not one level")
             return transformed(
                 curve, problem, choose_route(curve.program, problem.error) == "linear"
             )
+
+    def _repr_html_(self) -> str:
+        from ..results.notebook import model_html
+
+        return model_html(self._curve.formula, self.linear)
 
     def __repr__(self) -> str:
         return f"Model({self.formula!r}, variables={list(self.variables)!r})"

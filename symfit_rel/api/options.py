@@ -40,6 +40,15 @@ def check_objective(error: str | None, loss: str, threshold: float | None) -> No
             raise SymfitRelError(f"threshold must be above zero, not {threshold!r}")
 
 
+def listed(names: Any, option: str) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    found = tuple(names) if hasattr(names, "__iter__") and not isinstance(names, str) else (names,)
+    if not all(isinstance(name, str) for name in found):
+        raise SymfitRelError(f"{option} must be a column's name or a list of names, not {names!r}")
+    return found
+
+
 def _number(value: Any, what: str, infinite: bool = False) -> float:
     if type(value) is float or isinstance(value, Real):
         if math.isfinite(value) or (infinite and not math.isnan(value)):
@@ -117,10 +126,10 @@ def read_bounds(
 
 def read_hints(
     curve: Curve,
-    start: Mapping[str, Any] | None,
     bounds: tuple[Array, Array] | None,
-    starts: int | None,
-    seed: int,
+    start: Mapping[str, Any] | None,
+    starts: int | None = None,
+    seed: int = 0,
     option: str = "start",
 ) -> Hints:
     if starts is not None and not (isinstance(starts, Integral) and 0 < starts <= MOST_STARTS):

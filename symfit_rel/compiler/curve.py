@@ -37,6 +37,10 @@ class Curve:
         return tuple(name for base in self.formula.coefficients for name in self.expand(base))
 
     @cached_property
+    def level_columns(self) -> tuple[str, ...]:
+        return tuple(filter(None, dict.fromkeys(self.formula.level_columns)))
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The free coefficients, in the program's order."""
         fixed = dict(self.fixed)

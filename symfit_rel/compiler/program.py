@@ -1,7 +1,8 @@
 """One expression, analysed and compiled. Each part is built when it is first needed."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -36,8 +37,8 @@ class Program:
         self._features = Features(expression, self.coefficients, self.variables, self.linear)
 
     def __reduce__(self) -> tuple:
-        # Generated functions do not pickle.
-        return Program, (self.expression, self.coefficients, self.variables, self.constants)
+        # Generated functions do not pickle, and a worker should generate them only once.
+        return _cached, (self.expression, self.coefficients, self.variables, self.constants)
 
     def _compile(self, outputs: Sequence[sp.Expr]) -> Kernel:
         arguments = self.coefficients + self.variables + self.constants
@@ -129,3 +130,8 @@ class Program:
     @cached_property
     def families(self) -> list[list[tuple[int, ...]]]:
         return self._features.families()
+
+
+@lru_cache(maxsize=16)
+def _cached(*definition: Any) -> Program:
+    return Program(*definition)

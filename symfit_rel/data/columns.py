@@ -34,6 +34,10 @@ def column_names(data: Any) -> tuple[str, ...]:
     return tuple([name for name in names if isinstance(name, str)])
 
 
+def is_dask(data: Any) -> bool:
+    return type(data) is not dict and hasattr(type(data), "to_delayed")
+
+
 def place(data: Any, row: int) -> str:
     """Where a row stands, in the words that suit the data's source."""
     if callable(getattr(type(data), "place", None)):
@@ -41,14 +45,14 @@ def place(data: Any, row: int) -> str:
     return f"row {row + 1} (index {row})"
 
 
-def _column(data: Any, name: str) -> Any:
+def raw_column(data: Any, name: str) -> Any:
     try:
         return data[name]
     except KeyError:  # Arrow's answer to a name that is there twice
         raise DataError(f"the name {name!r} heads several columns; give each its own") from None
 
 
-def _flat(values: Any, name: str) -> Array:
+def flat(values: Any, name: str) -> Array:
     """One-dimensional, with None or NaN where masked."""
     if isinstance(values, np.ma.MaskedArray):
         numeric = values.dtype.kind in "biuf"
@@ -68,20 +72,20 @@ def _flat(values: Any, name: str) -> Array:
     return array.reshape(-1)
 
 
-def _is_missing(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell
 
 
 def numbers(data: Any, name: str) -> Array:
     """A column as float64, with NaN where a value is missing."""
-    values = _column(data, name)
+    values = raw_column(data, name)
     if type(values) is np.ndarray and values.dtype is _FLOAT and values.ndim == 1:
         return values
     return as_numbers(values, name, data)
 
 
 def as_numbers(values: Any, name: str, data: Any = None) -> Array:
-    array = _flat(values, name)
+    array = flat(values, name)
     if array.dtype.kind in "biuf":
         return array.astype(float, copy=False)
     if array.dtype.kind in "mM":
@@ -103,41 +107,10 @@ def _number(cell: Any, name: str, data: Any, row: int) -> float:
             return math.inf
     if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
         raise DataError(f"column {name!r} {_DATES}")
-    if np.ndim(cell) == 0 and _is_missing(cell):
+    if np.ndim(cell) == 0 and is_missing(cell):
         return math.nan
     kind = "the text" if isinstance(cell, str | bytes) else f"the {type(cell).__name__}"
     raise DataError(
         f"column {name!r} holds {kind} {cell!r:.60} in {place(data, row)}, where a number is "
         f"needed; convert the column, or write c[{name}] for one coefficient per level"
     )
-
-
-def categories(data: Any, name: str) -> tuple[Array, Array]:
-    """A column's sorted distinct labels, and each row's number among them, or -1 if missing."""
-    reads_labels = callable(getattr(type(data), "labels", None))
-    array = _flat(data.labels(name) if reads_labels else _column(data, name), name)
-    if array.dtype.kind == "O":
-        return _object_categories(array.tolist(), name)
-    if len(array) and (array[1:] >= array[:-1]).all() and array[0] == array[0]:
-        changes = np.flatnonzero(array[1:] != array[:-1]) + 1
-        sizes = np.diff(changes, prepend=0, append=len(array))
-        return array[np.r_[0, changes]], np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    labels = np.unique(array)
-    labels = labels[labels == labels]
-    codes = np.searchsorted(labels, array).astype(np.int32)
-    codes[codes == len(labels)] = -1  # NaN sorts last
-    return labels, codes
-
-
-def _object_categories(cells: list[Any], name: str) -> tuple[Array, Array]:
-    try:
-        distinct = [cell for cell in dict.fromkeys(cells) if not _is_missing(cell)]
-    except TypeError:
-        raise DataError(f"column {name!r} has lists for cells; give one label a row") from None
-    try:
-        distinct.sort()
-    except TypeError:
-        distinct.sort(key=lambda cell: (type(cell).__name__, str(cell)))
-    position = {label: index for index, label in enumerate(distinct)}
-    codes = np.fromiter((position.get(cell, -1) for cell in cells), np.int32, len(cells))
-    return np.fromiter(distinct, object, len(distinct)), codes

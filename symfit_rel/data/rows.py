@@ -1,4 +1,4 @@
-"""The rows that a fit can use: of one length, complete and finite."""
+"""The rows that a fit can use: of one length, and complete."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,25 +8,33 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import DataError, listing
-from .columns import categories, numbers, place
+from .columns import numbers, place
+from .labels import categories
 
 # Up to this many rows a fit keeps its own copy, safe from later changes to the caller's arrays.
 COPIED_ROWS = 100_000
+
+
+class NoRows(DataError):
+    """Every row lacks a value, or there are none."""
 
 
 class Rows(NamedTuple):
     source: Any
     columns: dict[str, Array]
     labels: dict[str, tuple[Array, Array]]  # the labels in use, and each row's number among them
-    extremes: dict[str, tuple[int, int]]  # the rows of each column's least and greatest value
+    ranges: dict[str, tuple[float, float]]
     kept: Array | None  # the position of each row in the source, where some were dropped
     dropped: int = 0
     gaps: tuple[str, ...] = ()  # the columns with missing values
+    infinite: str | None = None  # a column with an infinite value
 
     def place(self, row: int) -> str:
         return place(self.source, int(row if self.kept is None else self.kept[row]))
 
     def places(self, rows: Array) -> str:
+        """Of row numbers or a mask."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         more = f" and {len(rows) - 3} more" if len(rows) > 3 else ""
         shown = [self.place(row) for row in rows[:3]]
         return ", ".join(shown) + more if more else listing(shown)
@@ -44,7 +52,7 @@ def read_rows(
     if extra:
         columns.update(extra)
     count = len(columns[names[0]])
-    extremes, complete = {}, count > 0
+    ranges, complete = {}, count > 0
     for name, column in columns.items():
         if len(column) != count:
             raise unequal_lengths(columns, labels)
@@ -52,14 +60,14 @@ def read_rows(
             columns[name] = column = column.copy()
         if complete:
             # One scan finds the range and, as NaN wins both ways, whether all is finite.
-            extremes[name] = low, high = column.argmin(), column.argmax()
-            complete = -math.inf < column[low] and column[high] < math.inf
+            ranges[name] = low, high = column.item(column.argmin()), column.item(column.argmax())
+            complete = -math.inf < low and high < math.inf
     for _, codes in labels.values():
         if len(codes) != count:
             raise unequal_lengths(columns, labels)
         complete = complete and codes.min() >= 0
     if complete:
-        return Rows(data, columns, labels, extremes, None)  # type: ignore[arg-type]
+        return Rows(data, columns, labels, ranges, None)
     return _without_gaps(data, columns, labels)
 
 
@@ -80,17 +88,11 @@ def _without_gaps(
     kept, gaps = np.flatnonzero(~gap), tuple(name for name, mask in missing.items() if mask.any())
     if not len(kept):
         cause = f"each lacks a value of {listing(gaps)}" if gaps else "the data are empty"
-        raise DataError(f"there are no rows to fit: {cause}")
+        raise NoRows(f"there are no rows to fit: {cause}")
     columns = {name: column[kept] for name, column in columns.items()}
     for name, (names, codes) in labels.items():
         used = np.bincount(codes[kept], minlength=len(names)) > 0
         labels[name] = names[used], (np.cumsum(used, dtype=np.int32) - 1)[codes[kept]]
-    extremes = {name: (column.argmin(), column.argmax()) for name, column in columns.items()}
-    rows = Rows(data, columns, labels, extremes, kept, len(gap) - len(kept), gaps)  # type: ignore[arg-type]
-    for name, column in columns.items():
-        if len(infinite := np.flatnonzero(np.isinf(column))):
-            raise DataError(
-                f"column {name!r} is infinite in {rows.places(infinite)}; correct the value, or "
-                "make it NaN to have the row dropped"
-            )
-    return rows
+    ranges = {name: (float(column.min()), float(column.max())) for name, column in columns.items()}
+    infinite = next((name for name, ends in ranges.items() if np.isinf(ends).any()), None)
+    return Rows(data, columns, labels, ranges, kept, len(gap) - len(kept), gaps, infinite)

@@ -1,7 +1,7 @@
 """A program joined to rows of data, an error and a loss: all that a solver sees."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 # Rows in a block: few enough that a block's temporaries stay in the cache.
 BLOCK_ROWS = 20_000
+LARGEST_SAMPLE = 50_000
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -74,7 +75,10 @@ class Problem:
 
     def residuals(self, values: Array) -> Array:
         """The plain residuals, which the loss has not touched."""
-        return compare(self.error, self.y, self.curve(values), self.weights)[0]
+        return self.residuals_of(self.curve(values))
+
+    def residuals_of(self, f: Array) -> Array:
+        return compare(self.error, self.y, f, self.weights)[0]
 
     def softened(self, values: Array) -> Array:
         return self._weigh(self.curve(values), plain=False)[0]
@@ -182,20 +186,6 @@ def spread_rows(rows: int, count: int) -> Array:
     """`count` row numbers, spread evenly but never in step with a period of the data."""
     steps = np.arange(count) * _GOLDEN
     return ((np.arange(count) + steps - np.floor(steps)) * (rows / count)).astype(np.intp)
-
-
-def split_rows(problem: Problem, codes: Array, count: int) -> Iterator[tuple[Array, Problem]]:
-    """The groups of rows numbered by `codes`, in sets of like size: their numbers and curves."""
-    sizes = np.bincount(codes, minlength=count)
-    order, ends = np.argsort(codes, kind="stable"), np.cumsum(sizes)
-    classes = np.ceil(np.log(np.maximum(sizes, 0.5)) / np.log(1.3))
-    for size_class in np.unique(classes[sizes > 0]):
-        members = np.flatnonzero((classes == size_class) & (sizes > 0))
-        own, slots = sizes[members, None], np.arange(sizes[members].max())
-        curves = problem.take(order[ends[members, None] - own + slots % own])
-        if (padding := slots >= own).any():
-            curves.sigma = np.where(padding, np.inf, 1.0 if curves.sigma is None else curves.sigma)
-        yield members, curves
 
 
 def join(parts: Sequence[Problem]) -> Problem:

@@ -94,7 +94,7 @@ def project(problem: Problem, values: Array) -> tuple[Array, Array]:
         ).sum(0)
     values = values.copy()
     values[linear] = found / norms
-    return _within(problem, values), cost
+    return within(problem, values), cost
 
 
 def stand_in(problem: Problem) -> Problem:
@@ -103,18 +103,18 @@ def stand_in(problem: Problem) -> Problem:
     return replace(problem, error=error, loss="l2")
 
 
-def _within(problem: Problem, values: Array) -> Array:
+def within(problem: Problem, values: Array) -> Array:
     if not problem.bounds:
         return values
     return np.clip(values, problem.bounds[0][:, None], problem.bounds[1][:, None])
 
 
-def evaluate(problem: Problem, values: Array) -> Batch:
-    block = problem.block(values[..., None])
+def evaluate(problem: Problem, values: Array, plain: bool = False) -> Batch:
+    block = problem.block(values[..., None], plain)
     gram, norms = cross_products(block)
     broken = ~np.isfinite(norms.sum(axis=0) + gram[-1, -1])
     if broken.any() and problem.take_care(block[:, broken]):
-        return evaluate(problem, values)
+        return evaluate(problem, values, plain)
     return Batch(values, np.where(broken, np.inf, gram[-1, -1]), gram, norms)
 
 
@@ -182,7 +182,7 @@ def _descend(
         trial = now.values + step
         if len(bent):
             trial[bent] = now.values[bent] * np.exp(step[bent] / now.values[bent])
-        tried = visit(problem, _within(problem, trial))
+        tried = visit(problem, within(problem, trial))
         better = tried.cost < now.cost
         now = Batch(*(np.where(better, new, old) for new, old in zip(tried, now)))
         damping = np.where(better, damping * 0.15, np.maximum(damping * 10, 1e-4))

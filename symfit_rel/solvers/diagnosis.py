@@ -7,38 +7,44 @@ from ..objectives.problem import Problem
 from .batch import stand_in
 from .draws import plain_draws
 from .polish import solution_at
-from .solution import SINGULAR, Outcome, Solution, undetermined
+from .solution import SINGULAR, Outcome, undetermined
 
 
-def inseparable(problem: Problem, solution: Solution) -> list[int]:
+def inseparable(problem: Problem, values: Array) -> list[int]:
     """The coefficients that these rows cannot tell apart at any values, and not just at these."""
-    if not problem.program.nonlinear:
-        return undetermined(solution) if solution.condition > SINGULAR else []
     rows = stand_in(problem.sample(max(2000, 50 * problem.program.size)))
     rng, count = np.random.default_rng(0), 16 if problem.program.size < 50 else 2
-    nearby = solution.values[:, None] * rng.uniform(0.9, 1.1, (len(solution.values), count))
-    drawn = plain_draws(rows, 2 * count) * rng.uniform(
-        0.99, 1.01, (len(solution.values), 2 * count)
-    )
-    always: set[int] | None = None
-    for point in np.hstack([nearby, drawn]).T:
+    points = np.hstack([np.repeat(values[:, None], count, axis=1), plain_draws(rows, 2 * count)])
+    points *= rng.uniform(0.95, 1.05, points.shape)
+    fewest: list[int] = []
+    for point in points.T:
         found = solution_at(rows, point, float(rows.cost(point)), Outcome.CONVERGED)
         if found.outcome is Outcome.UNDEFINED or not np.isfinite(found.factor).all():
             continue
         if found.condition < SINGULAR:
             return []
-        tangled = set(undetermined(found)) - set(problem.program.steps)
-        always = tangled if always is None else always & tangled or always
-    return sorted(always or ())
+        tangled = [j for j in undetermined(found) if j not in problem.program.steps]
+        # At an unlucky point, other coefficients lose their effect too.
+        if not fewest or (len(tangled) == 1, len(tangled)) < (len(fewest) == 1, len(fewest)):
+            fewest = tangled
+    return fewest
 
 
-def undefined_rows(problem: Problem) -> Array:
-    """The rows at which no trial values of the coefficients give a finite residual."""
+def undefined_rows(problem: Problem) -> tuple[Array, list[float] | None]:
+    """The rows at which no trial coefficients give a finite residual, and the first's variables."""
     draws = plain_draws(problem.sample(2000), 200)
     draws = np.hstack([np.ones((len(draws), 1)), draws[:, np.isfinite(draws).all(axis=0)]])
+    found, first, offset = [], None, 0
+    for rows, variables, count in problem.over_blocks(_undefined_in_block, draws):
+        found.append(rows + offset)
+        first, offset = first or variables, offset + count
+    return np.concatenate(found), first
+
+
+def _undefined_in_block(problem: Problem, draws: Array) -> tuple[Array, list[float] | None, int]:
     rows = np.arange(problem.rows)
     for values in draws.T:
         rows = rows[~np.isfinite(problem.take(rows).residuals(values))]
         if not len(rows):
-            break
-    return rows
+            return rows, None, problem.rows
+    return rows, [x[rows[0]] for x in problem.variables], problem.rows

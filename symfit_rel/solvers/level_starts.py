@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiler.levels import LevelledProgram
-from ..objectives.problem import Problem, split_rows
+from ..objectives.grouping import Grouping
+from ..objectives.problem import LARGEST_SAMPLE, Problem
 from .draws import Hints
 from .search import search, search_curves
 from .twins import choose_twin
@@ -14,6 +15,7 @@ from .twins import choose_twin
 
 def level_starts(problem: Problem, program: LevelledProgram, hints: Hints) -> Array:
     """Three starts: all rows pooled, then each level alone around two guesses of what is shared."""
+    problem = problem.sample(LARGEST_SAMPLE)
     first = [slots[0] for slots in program.slots]
     edges = np.array(first)
     bounds = problem.bounds and (
@@ -30,6 +32,7 @@ def level_starts(problem: Problem, program: LevelledProgram, hints: Hints) -> Ar
     pooled = choose_twin(base.sample(1000), pooled, base_hints.middle)[:, 0]
 
     cells, cell_codes = np.unique(np.array(codes), axis=1, return_inverse=True)
+    grouping = Grouping(cell_codes.ravel(), cells.shape[1])
     shared = [j for j, column in enumerate(program.columns) if column is None]
 
     def each_cell(held: Array | None) -> Array:
@@ -38,21 +41,20 @@ def level_starts(problem: Problem, program: LevelledProgram, hints: Hints) -> Ar
             lower[shared] = upper[shared] = held[shared]
         found = np.empty((program.base.size, cells.shape[1]))
         part = replace(base, bounds=(lower, upper))
-        for members, curves in split_rows(part, cell_codes.ravel(), cells.shape[1]):
+        for members in grouping.sets():
+            curves = grouping.curves(part, members)
             values = search_curves(curves, base_hints, rounds=3)[0]
             found[:, members] = choose_twin(curves, values, base_hints.middle)
         return np.where(np.isfinite(found), found, pooled[:, None])
 
     def by_level(found: Array) -> Array:
         values = []
-        for row, column in zip(found, program.columns):
+        for row, column, usual in zip(found, program.columns, pooled):
             if column is None:
                 values.append(np.median(row))
-            else:
-                values += [
-                    np.median(row[cells[column] == level])
-                    for level in range(program.counts[column])
-                ]
+                continue
+            own = (row[cells[column] == level] for level in range(program.counts[column]))
+            values += [np.median(part) if len(part) else usual for part in own]
         return np.array(values)
 
     alone = each_cell(None)

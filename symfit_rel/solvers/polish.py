@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..objectives.losses import KINKED_LOSSES
-from ..objectives.problem import BLOCK_ROWS, Problem
+from ..objectives.problem import BLOCK_ROWS, LARGEST_SAMPLE, Problem
 from .draws import natural_range
 from .gauss_newton import descend, exempt
 from .reduction import Reducer
@@ -18,7 +18,7 @@ _UNSETTLED = (Outcome.STALLED, Outcome.EXHAUSTED)
 def polish(problem: Problem, start: Array) -> Solution:
     if problem.rows > BLOCK_ROWS and problem.loss != "minimax":
         # A sample's optimum is so near that two passes over all rows usually finish the work.
-        rough = polish(problem.sample(min(problem.rows // 24, 50_000)), start)
+        rough = polish(problem.sample(min(problem.rows // 24, LARGEST_SAMPLE)), start)
         if rough.is_sound:
             solution = _settle(problem, rough.values)
             if solution.outcome is not Outcome.UNDEFINED:

@@ -26,9 +26,13 @@ from .search import Tried, ranked, run_starts, score
 from .solution import SINGULAR, Outcome, Solution
 
 
-def solve(problem: Problem, hints: Hints) -> tuple[Problem, str, Optimum]:
+def solve(
+    problem: Problem, hints: Hints, known: Array | None = None
+) -> tuple[Problem, str, Optimum]:
     """The problem with its threshold settled, the route taken, and the optimum."""
     route = choose_route(problem.program, problem.error)
+    if known is not None and route in ("separable", "nonlinear"):
+        return problem, route, Optimum(polish(problem, known), searched=not hints.is_start)
     if route == "log-linear":
         assert problem.program.log_linear
         logs = Logarithms(problem, *problem.program.log_linear)

@@ -1,0 +1,50 @@
+"""Refusals of values on which the chosen error is undefined, or the default makes no sense."""
+
+import numpy as np
+
+from ..errors import DataError
+from .prepare import Prepared
+
+
+def check_values(prepared: Prepared, error_was_chosen: bool) -> None:
+    curve, rows, problem, _ = prepared
+    y, sigma = problem.y, problem.sigma
+    if rows.infinite:
+        raise DataError(
+            f"column {rows.infinite!r} is infinite in {rows.places(np.isinf(rows.columns[rows.infinite]))}; "
+            "correct the value, or leave it out to have the row dropped"
+        )
+    if curve.response is None:
+        low, high = rows.ranges[curve.formula.response_columns[0]]
+    elif not -np.inf < (low := y.min()) <= (high := y.max()) < np.inf:
+        raise DataError(
+            f"the left side, {curve.formula.response_text}, is undefined in "
+            f"{rows.places(~np.isfinite(y))}; drop such rows, or fit the plain column"
+        )
+    if sigma is not None and not 0 < sigma[sigma.argmin()] <= sigma[sigma.argmax()] < np.inf:
+        bad = ~((sigma > 0) & (sigma < np.inf))
+        raise DataError(
+            f"sigma must be above zero and finite, but is {sigma[bad][0]:g} in {rows.places(bad)}; "
+            "drop such rows, or add a floor, as in sigma='0.1 + 0.05*abs(y)'"
+        )
+    if not (low > 0 or problem.error == "absolute" or (high < 0 and problem.error != "log")):
+        _check_signs(prepared, error_was_chosen)
+
+
+def _check_signs(prepared: Prepared, error_was_chosen: bool) -> None:
+    curve, rows, problem, _ = prepared
+    y, error, name = problem.y, problem.error, curve.formula.response_text
+    undefined = f"where {error} error is undefined; use error='absolute', or drop such rows"
+    if (y == 0).any():
+        raise DataError(f"{name} is 0 in {rows.places(y == 0)}, {undefined}")
+    if error == "log" or np.mean(y < 0) <= 0.5:
+        where = f"{name} is negative in {rows.places(y < 0)}"
+    else:
+        where = f"{name} is positive in {rows.places(y > 0)}"
+    if error != "relative":
+        raise DataError(f"{where}, {undefined}")
+    if not error_was_chosen:
+        raise DataError(
+            f"{where} and not elsewhere, so relative error, the default, is unlikely to be meant; "
+            "choose error='absolute', or error='relative' to use it anyway"
+        )

@@ -1,0 +1,196 @@
+"""`fit_groups`: one formula on many groups of rows."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..data.columns import as_numbers, column_names, is_dask, numbers, place
+from ..data.labels import categories, combined
+from ..data.rows import NoRows
+from ..errors import DataError, FitWarning, SymfitRelError, did_you_mean, listing
+from ..formula import match_column
+from ..objectives.grouping import Grouping
+from ..objectives.problem import Problem
+from ..results.fit import Fit
+from ..results.groups import GroupFits
+from ..results.refusals import refuse_inseparable
+from ..results.verdict import may_need_notes
+from ..solvers.curves import solve_curves
+from ..solvers.diagnosis import inseparable
+from .fitting import dropped_note, fit_request
+from .options import listed, read_hints
+from .prepare import SIGMA_ARRAY, Request, prepare
+
+# Longer groups gain nothing from a batch, and a single fit searches them on a sample.
+_LONGEST_BATCHED = 1024
+
+
+def fit_groups(formula: str, data: Any, by: str | Sequence[str], **options: Any) -> GroupFits:
+    """Fit each group of rows that share their values in the columns `by`. Options are `fit`'s.
+
+    A group that cannot be fitted has `ok` false, NaN values and a `reason`, and spoils no other.
+    """
+    for name in options.keys() - Request._fields:
+        raise TypeError(f"fit_groups has no option {name!r}{did_you_mean(name, Request._fields)}")
+    request, keys = Request(formula, **options), _key_columns(data, by)
+    if is_dask(data):
+        from .cluster import fit_groups_on_cluster
+
+        fits = fit_groups_on_cluster(request, data, keys, _fit_all)
+    else:
+        fits = _fit_all(request, data, keys)
+    if fits.keyless:
+        warnings.warn(dropped_note(fits.keyless, keys), FitWarning, 2)
+    for texts, what in (fits.reason, "could not be fitted"), (fits.notes, "have notes"):
+        if len(found := np.flatnonzero(texts)):
+            first = f"the first is {fits.groups[found[0]]}: {texts[found[0]]}"
+            warnings.warn(f"{len(found)} of {len(fits)} groups {what}; {first}", FitWarning, 2)
+    return fits
+
+
+def _key_columns(data: Any, by: str | Sequence[str]) -> list[str]:
+    names, found = column_names(data), []
+    for name in listed(by, "by") or [""]:
+        if (column := match_column(name, names)) is None:
+            raise DataError(
+                f"by names {name!r}, but the columns are {listing(names)}{did_you_mean(name, names)}"
+            )
+        found.append(column)
+    return list(dict.fromkeys(found))
+
+
+def _fit_all(request: Request, data: Any, by: list[str], show_progress: bool = True) -> GroupFits:
+    with np.errstate(all="ignore"):
+        return _Groups(request, data, by).fit(show_progress)
+
+
+class _Part(dict[str, Array]):
+    """One group's columns, which know where their rows stand in the whole."""
+
+    def __init__(self, columns: dict[str, Array], source: Any, rows: Array) -> None:
+        super().__init__(columns)
+        self.source, self.rows = source, rows
+
+    def place(self, row: int) -> str:
+        return place(self.source, int(self.rows[row]))
+
+
+class _Groups:
+    def __init__(self, request: Request, data: Any, by: list[str]) -> None:
+        self.request, self.data = request, data
+        self.curve, rows, self.problem, _ = prepare(request, data)
+        self.hints = read_hints(
+            self.curve, self.problem.bounds, request.start, request.starts, request.seed
+        )
+        self.keys, codes = combined({name: categories(data, name) for name in by})
+        if len(codes) != self.problem.rows + rows.dropped:
+            raise DataError(
+                f"{listing(by)} and the other columns differ in length; give each a value a row"
+            )
+        if not (count := len(self.keys[by[0]])):
+            raise NoRows(f"there are no groups: each row lacks a value of {listing(by)}")
+        self.all_rows = self.complete_rows = Grouping(codes, count)
+        self.keyless = len(codes) - int(self.all_rows.sizes.sum())
+        self.columns, self.gaps = rows.columns, rows.gaps
+        if rows.kept is not None:
+            self.complete_rows = Grouping(codes[rows.kept], count)
+            self.columns = {
+                name: as_numbers(request.sigma, name)
+                if name == SIGMA_ARRAY
+                else numbers(data, name)
+                for name in rows.columns
+            }
+        self.labels = {name: categories(data, name) for name in rows.labels}
+
+        self.values, self.errors = np.full((2, len(self.curve.names), count), np.nan)
+        self.objective, self.ok = np.full(count, np.nan), np.zeros(count, bool)
+        self.reason, self.notes = np.full((2, count), "", object)
+
+    def fit(self, show_progress: bool) -> GroupFits:
+        from tqdm import tqdm
+
+        problem, curve, sizes = self.problem, self.curve, self.complete_rows.sizes
+        batched = problem.loss == "l2" and not curve.levels and not problem.program.steps
+        # With None, tqdm draws only on a terminal.
+        hidden = True if not show_progress else False if "ipykernel" in sys.modules else None
+        with tqdm(total=len(sizes), unit=" groups", delay=2, leave=False, disable=hidden) as bar:
+            for members in self.complete_rows.sets(problem.free_size + 1) if batched else ():
+                if sizes[members].max() <= _LONGEST_BATCHED:
+                    self._fit_together(members)
+                    bar.update(int(self.ok[members].sum()))
+            for group in np.flatnonzero(~self.ok):
+                self._fit_alone(group)
+                bar.update()
+        errors = dict.fromkeys(curve.all_names, 0.0) | dict(zip(curve.names, self.errors))
+        params, stderr = (
+            {name: np.where(self.ok, value, np.nan) for name, value in named.items()}
+            for named in (curve.params(self.values), errors)
+        )
+        results = self.objective, sizes, self.ok, self.reason, self.notes
+        return GroupFits(
+            curve.formula.shown, self.keys, params, stderr, *results, self.keyless, self.refit
+        )
+
+    def _fit_together(self, members: Array) -> None:
+        curves = self.complete_rows.curves(self.problem, members)
+        if not (usable := _usable(curves)).all():
+            members, curves = members[usable], curves.curves(usable)
+        if not len(members):
+            return
+        found = solve_curves(curves, self.hints)
+        if len(members) > 20 and not found.sound.any():
+            # A fault of the formula would otherwise be found again, slowly, in every group.
+            pooled = curves.curves(slice(20)).with_columns(np.ravel)
+            refuse_inseparable(inseparable(pooled, found.values[:, 0]), self.curve.names)
+        sizes = self.complete_rows.sizes[members]
+        variance = (
+            1.0 if self.request.absolute_sigma else found.squares / (sizes - curves.free_size)
+        )
+        self.values[:, members] = np.where(found.sound, found.values, np.nan)
+        self.errors[:, members] = found.spread * np.sqrt(variance)
+        self.objective[members] = found.cost
+        self.ok[members] = found.sound & ~may_need_notes(curves, found, sizes)
+        lost, notes = self.all_rows.sizes[members] - sizes, self.curve.formula.notes
+        for count in np.unique(lost):
+            dropped = [dropped_note(count, self.gaps)] if count else []
+            self.notes[members[lost == count]] = "; ".join([*notes, *dropped])
+
+    def _fit_alone(self, group: int) -> None:
+        try:
+            result = self.refit(group)
+        except SymfitRelError as refusal:
+            self.reason[group], self.notes[group], self.objective[group] = str(refusal), "", np.nan
+            return
+        for whole, named in (self.values, result.params), (self.errors, result.stderr):
+            whole[:, group] = [named.get(name, np.nan) for name in self.curve.names]
+        self.objective[group], self.ok[group] = result.objective, True
+        self.notes[group] = "; ".join([*self.curve.formula.notes, *result.notes])
+
+    def refit(self, group: int) -> Fit:
+        """A group's full fit, from its optimum if the batch has found that."""
+        rows, read = self.all_rows.rows(group), self.curve.formula
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        for name, (labels, codes) in self.labels.items():
+            columns[name] = np.where(codes[rows] < 0, None, labels.astype(object)[codes[rows]])
+        sigma = columns.pop(SIGMA_ARRAY, self.request.sigma)
+        request = self.request._replace(formula=read.shown, variables=read.variables, sigma=sigma)
+        known = self.values[:, group]
+        anew = self.curve.levels or request.loss != "l2" or np.isnan(known).any()
+        return fit_request(request, _Part(columns, self.data, rows), None if anew else known)
+
+
+def _usable(curves: Problem) -> Array:
+    """The curves whose values raise no objection. A single fit puts the others' into words."""
+    usable = np.ones(len(curves.y), bool)
+    for column in curves.y, *curves.variables:
+        if not np.isfinite(column.sum()):
+            usable &= np.isfinite(column).all(axis=1)
+    if curves.sigma is not None:
+        usable &= (curves.sigma > 0).all(axis=1)
+    if curves.error != "absolute" and not curves.y.min() > 0:
+        usable &= (curves.y > 0).all(axis=1) | (curves.y < 0).all(axis=1) & (curves.error != "log")
+    return usable

@@ -1,0 +1,79 @@
+"""Columns that name groups or levels, as sorted labels and a number for each row."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import DataError, listing
+from .columns import flat, is_missing, raw_column
+
+
+def categories(data: Any, name: str) -> tuple[Array, Array]:
+    """A column's sorted distinct labels, and each row's number among them, or -1 if missing."""
+    reads_labels = callable(getattr(type(data), "labels", None))
+    values = data.labels(name) if reads_labels else raw_column(data, name)
+    if hasattr(values, "factorize") and values.dtype.kind == "O":
+        # pandas numbers its own text far quicker than it hands it over.
+        codes, distinct = values.factorize()
+        labels, order = _numbered(flat(distinct, name), name)
+        return labels, np.append(order, np.int32(-1))[codes]
+    return _numbered(flat(values, name), name)
+
+
+def _numbered(array: Array, name: str) -> tuple[Array, Array]:
+    if array.dtype.kind == "O":
+        return _objects(array.tolist(), name)
+    changes = array[1:] != array[:-1]
+    if 2 * np.count_nonzero(changes) < len(changes):
+        # Rows of one group usually stand together, and then only the first needs looking up.
+        heads = np.r_[0, np.flatnonzero(changes) + 1]
+        labels, codes = _numbered(array[heads], name)
+        return labels, np.repeat(codes, np.diff(heads, append=len(array)))
+    if (
+        array.dtype.kind in "iu"
+        and len(array)
+        and 0 <= array.min()
+        and array.max() < 2 * len(array)
+    ):
+        present = np.zeros(int(array.max()) + 1, bool)
+        present[array] = True
+        return np.flatnonzero(present).astype(array.dtype), (
+            np.cumsum(present, dtype=np.int32) - 1
+        )[array]
+    labels = np.unique(array)
+    labels = labels[labels == labels]
+    codes = np.searchsorted(labels, array).astype(np.int32)
+    codes[codes == len(labels)] = -1  # NaN sorts last
+    return labels, codes
+
+
+def _objects(cells: list[Any], name: str) -> tuple[Array, Array]:
+    try:
+        position = dict.fromkeys(cells, -1)
+    except TypeError:
+        raise DataError(f"column {name!r} has lists for cells; give one label a row") from None
+    distinct = [cell for cell in position if not is_missing(cell)]
+    try:
+        distinct.sort()
+    except TypeError:
+        distinct.sort(key=lambda cell: (type(cell).__name__, str(cell)))
+    position.update(zip(distinct, range(len(distinct))))
+    codes = np.fromiter(map(position.__getitem__, cells), np.int32, len(cells))
+    return np.fromiter(distinct, object, len(distinct)), codes
+
+
+def combined(columns: dict[str, tuple[Array, Array]]) -> tuple[dict[str, Array], Array]:
+    """Each column's label in every combination that occurs, and each row's number among those."""
+    (name, (labels, codes)), *others = columns.items()
+    keys = {name: labels}
+    for name, (labels, own) in others:
+        if len(own) != len(codes):
+            raise DataError(f"{listing(list(columns))} differ in length; give each a value a row")
+        pairs = np.where((codes < 0) | (own < 0), 0, codes.astype(np.int64) * len(labels) + own + 1)
+        found, codes = _numbered(pairs, name)
+        if len(found) and found[0] == 0:
+            found, codes = found[1:], codes - 1
+        earlier, last = np.divmod(found - 1, max(len(labels), 1))
+        keys = {key: values[earlier] for key, values in keys.items()} | {name: labels[last]}
+    return keys, codes
