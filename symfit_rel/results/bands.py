@@ -71,7 +71,7 @@ def limits(fit: "Fit", f: Array, error: Array, sigma: Any, critical: float) -> t
 def sigma_rule(
     fit: "Fit", new: Any, sigma: Any, count: int
 ) -> tuple[Callable[..., Any], list[Array]]:
-    """`sigma_of(f, inputs, *columns)` for `count` new rows, and the columns that it needs of them."""
+    """`sigma_of(f, inputs, *columns)` for `count` new rows, and the columns that it needs."""
     if sigma is not None:
         if fit.sigma is None:
             raise SymfitRelError("this fit was made without sigma, so new rows can have none")

@@ -14,7 +14,7 @@ from .likelihood import LOSSES_WITH_LIKELIHOOD, log_likelihood
 
 
 class Ranked(NamedTuple):
-    """One fit's standing. `f` and `p` test it against the simpler fit `against`, if there is one."""
+    """One fit's standing. `f` and `p` test it against the simpler fit `against`, if any."""
 
     fit: Fit
     number: int  # its place among the arguments, from 1

@@ -24,7 +24,7 @@ def find_spread(evidence: Evidence, absolute_sigma: bool) -> Spread:
         return Spread.absent(size, _MINIMAX)
     if not freedom and not (absolute_sigma and problem.loss == "l2"):
         return Spread.absent(size, "no row is spare to measure the scatter; add rows")
-    idle = ~solution.root.any(axis=1)
+    idle = np.count_nonzero(solution.root, axis=1) == 0
     if problem.bounds:
         idle &= ~np.equal(*problem.bounds)
     if problem.loss != "l2":

@@ -17,7 +17,7 @@ _MOST_SHOWN = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
-    """Floats, or arrays for many. Without a standard error, `notes` says why and the rest is NaN."""
+    """Floats, or arrays for many. Where the uncertainty is NaN, `notes` says why."""
 
     name: str
     value: Any

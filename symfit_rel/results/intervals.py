@@ -78,4 +78,6 @@ def _percentiles(fit: "Fit", level: float, critical: float, resamples: int, seed
     widening = critical / -ndtri(tail)
     if fit.loss == "l2" and not fit.absolute_sigma:
         widening *= math.sqrt(problem.rows / fit.spread.freedom)
-    return fit.values + widening * (np.array([low, high]) - middle)
+    ends = np.array([low, high])
+    on_bound = ends == np.array(problem.limits)
+    return np.where(on_bound, ends, fit.values + widening * (ends - middle))

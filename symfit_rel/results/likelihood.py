@@ -1,4 +1,4 @@
-"""The full log-likelihood of a fit, as a density of the response, so that errors can be compared."""
+"""The full log-likelihood of a fit, as a density of the response, so that errors compare."""
 
 import math
 

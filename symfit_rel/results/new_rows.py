@@ -7,7 +7,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiler.curve import Curve
-from ..data.columns import categories, column_names, numbers, place
+from ..data.columns import column_names, numbers, place
+from ..data.labels import categories
 from ..data.rows import unequal_lengths
 from ..errors import DataError, did_you_mean, listing
 from ..formula import match_column

@@ -52,7 +52,7 @@ def sandwich(problem: Problem, solution: Solution, absolute_sigma: bool, idle: A
     basis = solution.root[:, solution.root.any(axis=0)]
     design = basis.T @ block[:-1]
     curvatures, axes = np.linalg.eigh((design * np.maximum(stiffness, 0.0)) @ design.T)
-    if not curvatures.min(initial=1.0) > 1e-12 * curvatures.max(initial=0.0):
+    if not curvatures.min(initial=np.inf) > 1e-12 * curvatures.max(initial=0.0):
         reason = "some coefficient rests on outliers alone; add rows or use a simpler formula"
         return Spread.absent(len(values), reason)
     half = axes / np.sqrt(curvatures)

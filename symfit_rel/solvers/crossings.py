@@ -19,7 +19,7 @@ def search_grid(low: float, high: float) -> Array:
     least = min(abs(low) or size, abs(high) or size)
     scales = np.geomspace(max(1e-12 * least, 1e-300), size, 150)
     points = [np.linspace(low, high, 401), low - outwards, high + outwards, -scales, [0.0], scales]
-    return np.unique(np.concatenate(points))
+    return np.unique(np.r_[*points])
 
 
 def crossings(

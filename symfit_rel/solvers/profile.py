@@ -21,7 +21,7 @@ _HORIZON = 1e6
 def profile_end(
     problem: Problem, solution: Solution, position: int, stride: Array, rise: float
 ) -> float:
-    """Where the least cost has risen by `rise`. `stride` is the move that would do so on a plane."""
+    """Where the least cost has risen by `rise`. `stride` is the move to Wald's end."""
     value = solution.values[position]
     if not solution.cost + rise > solution.cost * (1 + 1e-13):
         return float(value + stride[position])
@@ -65,8 +65,8 @@ def _leap(
 
 
 def _walk(problem: Problem, solution: Solution, position: int, stride: Array, rise: float) -> float:
-    """Follow the valley outwards. Each refit starts inside the region, so a bad start cannot end it."""
-    inside, height = solution.values, 0.0  # the height is 1 at the end, and straight on a plane
+    """Follow the valley outwards, each refit starting from the last that lay inside the region."""
+    inside, height = solution.values, 0.0  # the root of the cost's rise, as a share of the limit's
     origin, step = inside[position], stride[position]
     bound = problem.limits[int(step > 0)][position]
     horizon, trend = _HORIZON * (abs(origin) + abs(step)), stride / step

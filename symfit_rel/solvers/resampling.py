@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..objectives.losses import KINKED_LOSSES
 from ..objectives.problem import Problem
-from .batch import chunks, descend_many
+from .batch import chunks, descend_many, eliminate, free_gram
 from .polish import polish
 from .solution import Solution
 
@@ -53,12 +53,16 @@ def _refit(resamples: Problem, starts: Array, optimum: Array) -> Array:
     if resamples.loss in KINKED_LOSSES or resamples.program.steps:
         found = [polish(resamples.curves(k), optimum) for k in range(starts.shape[1])]
         return np.array([one.values if one.cost < np.inf else optimum * np.nan for one in found]).T
-    # This gain leaves each refit within a hundredth of a standard error of its optimum.
-    tolerance = 1e-4 / resamples.rows
-    values, cost, *_ = descend_many(resamples, starts, 100, tolerance)
-    if len(lost := np.flatnonzero(cost == np.inf)):
+    # Least squares stops a tenth of a standard error short, and ends with a step that it does not
+    # evaluate. The other losses converge more slowly.
+    tolerance = (1e-2 if resamples.loss == "l2" else 1e-5) / resamples.rows
+    batch = descend_many(resamples, starts, 100, tolerance)
+    if len(lost := np.flatnonzero(batch.cost == np.inf)):
         again = np.repeat(optimum[:, None], len(lost), axis=1)
-        values[:, lost], cost[lost], *_ = descend_many(
-            resamples.curves(lost), again, 100, tolerance
-        )
-    return np.where(cost < np.inf, values, np.nan)
+        for whole, part in zip(batch, descend_many(resamples.curves(lost), again, 100, tolerance)):
+            whole[..., lost] = part
+    matrix = free_gram(resamples, batch)
+    eliminate(matrix, range(len(optimum)))
+    near = batch.cost - matrix[-1, -1] < 2 * tolerance * batch.cost
+    values = batch.values + np.where(near, matrix[:-1, -1] / batch.norms, 0.0)
+    return np.where(batch.cost < np.inf, np.clip(values.T, *resamples.limits).T, np.nan)
