@@ -1,5 +1,7 @@
 """Options and files in, text out."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -14,6 +16,10 @@ from .wording import error_message, usage_message
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and give its exit status."""
+    if arguments is None:
+        # The process is ours. Collecting among sympy's many objects frees nothing, and is slow.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

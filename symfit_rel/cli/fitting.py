@@ -2,16 +2,19 @@
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import click
+import numpy as np
 
 from .. import api
 from ..api.options import check_objective
 from ..data.table import Table
-from ..errors import listing
+from ..errors import DataError, listing
 from .printing import (
     collected_notes,
     print_csv,
@@ -45,12 +48,15 @@ def fit_once(
         with blaming(file):
             table = read_columns(file, formula, sheet, options["sigma"])
             fit = api.fit(formula, table, **options)
+        doubts = [note for name, labels in fit.curve.levels for note in _look_alikes(name, labels)]
+        fit = replace(fit, notes=(*fit.notes, *doubts))
         text = fit.to_json() if as_json else _report(fit, table)
         contents = {save: f"{fit.to_json()}\n".encode()} if save else {}
         if plot:
             contents[plot] = _picture(fit, Path(plot).suffix[1:])
     write_all(contents)
-    print_notes(note for note in notes if as_json or note not in fit.notes)
+    others = [note for note in notes if note not in fit.notes]
+    print_notes([*fit.notes, *others] if as_json else others)
     (print_data if as_json else print_text)(text)
 
 
@@ -60,9 +66,32 @@ def fit_by_group(
     check_objective(options["error"], options["loss"], options["threshold"])
     with collected_notes() as notes, blaming(file):
         table = read_columns(file, formula, sheet, options["sigma"], by)
-        columns = api.fit_groups(formula, table, by=by if by[1:] else by[0], **options).table()
+        fits = api.fit_groups(formula, table, by=by, **options)
+        if not fits.ok.any():
+            raise DataError(
+                f"no group could be fitted; the first is {fits.groups[0]}: {fits.reason[0]}"
+            )
+    for name, labels in fits.keys.items():
+        notes += _look_alikes(name, labels.tolist())
+    each_reworded = np.frompyfunc(lambda text: text and reworded(text), 1, 1)
+    columns = replace(
+        fits, reason=each_reworded(fits.reason), notes=each_reworded(fits.notes)
+    ).table()
     print_notes(notes)
     (print_records if as_json else print_csv)(columns)
+
+
+def _look_alikes(column: str, labels: Sequence[Any]) -> list[str]:
+    """A note on two labels that may be one, typed in two ways. 'Aa' and 'AA' may well be two."""
+    spellings: dict[str, str] = {}
+    for label in (label for label in labels if isinstance(label, str) and len(label) > 2):
+        key = " ".join(normalize("NFKC", label).casefold().rstrip(".").split())
+        if (other := spellings.setdefault(key, label)) != label:
+            return [
+                f"{other!r} and {label!r} in column {column!r} are fitted apart; "
+                "if they are the same, spell them alike"
+            ]
+    return []
 
 
 def _report(fit: api.Fit, table: Table) -> str:

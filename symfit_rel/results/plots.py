@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from ..arrays import Array
 from ..errors import SymfitRelError
 from ..objectives.problem import spread_rows
+from .evidence import Saved
 
 if TYPE_CHECKING:
     from .fit import Fit
@@ -68,7 +69,7 @@ def draw_panels(fit: "Fit", figure: Figure) -> Figure:
 def _points(fit: "Fit") -> Points | None:
     curve, evidence = fit.curve, fit.evidence
     several = len(curve.formula.variables) > 1
-    if evidence is None:
+    if isinstance(evidence, Saved):
         if several:
             raise SymfitRelError(
                 "a saved fit has no data, and with several variables no curve to draw; "
@@ -93,19 +94,20 @@ def _points(fit: "Fit") -> Points | None:
 def _draw_main(fit: "Fit", points: Points | None, ax: Axes) -> dict[Level, Any]:
     """Returns each level's colour. Scales and labels that the axes already have are kept."""
     formula = fit.curve.formula
+    response = formula.response_columns[0] if fit.curve.response is None else formula.response_text
     is_blank = not ax.has_data() and ax.get_xscale() == ax.get_yscale() == "linear"
     every_level = itertools.product(*(range(len(labels)) for _, labels in fit.curve.levels))
     levels = list(points.levels if points else itertools.islice(every_level, MOST_POINTS))
     colours = _draw_points(fit, points, levels, ax)
     if points and len(formula.variables) > 1:
-        labels = f"fitted {formula.response_text}", f"observed {formula.response_text}"
+        labels = f"fitted {response}", f"observed {response}"
         both = np.r_[points.y, points.fitted]
         if is_blank and _spans_decades(both):
             ax.set(xscale="log", yscale="log")
         ends = both.min(), both.max()
         ax.plot(ends, ends, color="0.4", linewidth=1, zorder=1, label="observed = fitted")
     else:
-        labels = formula.variables[0], formula.response_text
+        labels = formula.variables[0], response
         low, high = fit.ranges[formula.variables[0]]
         if is_blank:
             _scale_x(ax, points.x if points else np.array([low, abs(low * high) ** 0.5, high]))
@@ -129,16 +131,19 @@ def _draw_points(
         if points and not label:
             label = "data" if fit.n <= MOST_POINTS else f"{MOST_POINTS:,} of {fit.n:,} rows"
         own = points.levels[level] if points else None
+        x, y = (points.x[own], points.y[own]) if points else np.empty((2, 0))
         (line,) = ax.plot(
-            *((points.x[own], points.y[own]) if points else ([], [])),
+            x,
+            y,
             color=None if named else matplotlib.colormaps["turbo"](index / len(levels)),
             label=_plain(label) if named else None,
             **(_marker(points) if points else {}),
         )
         colours[level] = colour = line.get_color()
         if points and points.sigma is not None and fit.absolute_sigma:
-            bars = points.x[own], points.y[own], points.sigma[own]
-            ax.errorbar(*bars, fmt="none", ecolor=colour, elinewidth=0.8, alpha=0.6)
+            ax.errorbar(
+                x, y, points.sigma[own], fmt="none", ecolor=colour, elinewidth=0.8, alpha=0.6
+            )
     if points:
         _mark_outliers(points, points.y, ax)
     return colours
@@ -151,18 +156,21 @@ def _draw_curves(fit: "Fit", points: Points | None, colours: dict[Level, Any], a
     low, high = fit.ranges[variable]
     grid = np.linspace(low, high, _GRID)
     if low > 0 or ax.get_xscale() == "symlog":
-        even = np.linspace(*scale.transform(np.array([low, high])), _GRID)
+        start, end = scale.transform(np.array([low, high]))
+        even = np.linspace(start, end, _GRID)
         grid = np.clip(scale.inverted().transform(even), low, high)
     kinds = {"confidence": 0.25, "prediction": 0.1} if len(colours) == 1 else {"confidence": 0.15}
-    view, curves = ax.dataLim.frozen(), []
-    for index, (level, colour) in enumerate(colours.items()):
+    view, curves, banded = ax.dataLim.frozen(), [], {}
+    for level, colour in colours.items():
         new = {variable: grid} | {name: [label] for name, label in _labels(fit, level).items()}
         curves.append(fit.predict(new))
         ax.plot(grid, curves[-1], color=colour, linewidth=1.4, label=None if level else "fit")
         for kind, alpha in kinds.items() if len(colours) <= _MOST_NAMED_LEVELS else ():
             if band := _band(fit, new, kind):
-                label = f"95% {kind}" if index == len(colours) - 1 else None
-                ax.fill_between(grid, *band, color=colour, alpha=alpha, linewidth=0, label=label)
+                banded[kind] = "0.3" if level else colour
+                ax.fill_between(grid, *band, color=colour, alpha=alpha, linewidth=0)
+    for kind, colour in banded.items():  # one entry in the legend serves every level
+        ax.fill([], [], color=colour, alpha=kinds[kind], linewidth=0, label=f"95% {kind}")
     if points is None:
         return np.concatenate(curves)
     # The data set the view, which a pole or a wide band would otherwise flatten.
@@ -183,8 +191,11 @@ def _draw_residuals(fit: "Fit", points: Points, colours: dict[Level, Any], ax: A
     residuals, label = points.y - points.fitted, "residual"
     if points.sigma is not None:
         residuals, label = residuals / points.sigma, "residual / sigma"
-    elif fit.error != "absolute" or (fit.curve.response is None and points.y.min() > 0):
-        residuals, label = 100 * residuals / points.y, "residual (%)"
+    elif fit.curve.response is None and points.y.min() > 0:
+        percent = 100 * residuals / points.y
+        # Under absolute error, one y near zero would flatten all the others.
+        if fit.error != "absolute" or np.abs(percent).max() <= 100:
+            residuals, label = percent, "residual (%)"
     ax.axhline(0, color="0.4", linewidth=0.8)
     for level, own in points.levels.items():
         ax.plot(points.x[own], residuals[own], color=colours[level], **_marker(points))

@@ -1,0 +1,147 @@
+"""`fit` and `explain`. Data other than the planets and the reference set are made up."""
+
+import json
+import shlex
+
+import numpy as np
+import openpyxl
+import pytest
+from pytest import approx
+from reference import DATA, needs_data
+
+KEPLER = "fit planets.csv 'period ~ a*distance^b'"
+
+
+def params(result):
+    assert result.status == 0, result.err
+    return json.loads(result.out)["params"]
+
+
+def test_the_planets_follow_keplers_law(run):
+    assert params(run(f"{KEPLER} --json")) == approx({"a": 1, "b": 1.5}, rel=1e-3)
+    report = run(KEPLER)
+    assert "1.4997" in report.out and report.err == ""
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("option", "a", "b"), [("", 0.0540526, 4.595581), ("--error absolute", 0.0475366, 7.032594)]
+)
+def test_advertising(run, option, a, b):
+    file = shlex.quote(str(DATA / "advertising.csv"))
+    found = params(run(f"fit {file} 'sales ~ a*TV + b' --json {option}"))
+    assert found == approx({"a": a, "b": b}, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "a"),
+    [
+        ("", 30 / 13),
+        ("--error log", 6**0.5),
+        ("--error absolute --start a=1:9 --starts 3 --seed 4", 2.5),
+        ("--loss minimax", 2.4),
+        ("--loss huber --threshold 5", 30 / 13),
+        ("--sigma y --absolute-sigma", 30 / 13),
+        ("--sigma '2*abs(x)'", 2.5),
+        ("--bound a=:2.1", 2.1),
+        ("--bound a=2.8: --variables x", 2.8),
+    ],
+)
+def test_options_reach_the_fit(run, options, a):
+    assert params(run(f"fit lines.csv a*x --json {options}"))["a"] == approx(a)
+
+
+@pytest.mark.parametrize("options", ["--fix 'a[p,1]=5, b=0'", "--fix 'a[p,1]=5' --fix b=0"])
+def test_lists_are_repeated_or_separated_by_commas(run, options):
+    given = "g;x;y\np,1;1;2\np,1;2;4\nq;1;3\nq;2;6\n"
+    found = params(run(f"fit - 'a[g]*x + b' --json {options}", given))
+    assert found == approx({"a[p,1]": 5, "a[q]": 3, "b": 0})
+
+
+def test_a_sheet_is_chosen_by_name(run):
+    book = openpyxl.Workbook()
+    for a in (2, 3):
+        sheet = book.create_sheet(f"Run {a}")
+        for row in [("x", "y", "SD (mg)"), (1, a, 1), (2, 2 * a, 2)]:
+            sheet.append(row)
+    book.save("runs.xlsx")
+    assert run("fit runs.xlsx a*x").err.endswith("choose one with --sheet\n")
+    found = params(run("fit runs.xlsx a*x --sheet 'Run 3' --sigma 'SD (mg)' --json"))
+    assert found["a"] == approx(3)
+
+
+def test_a_note_appears_once(run):
+    given = "x,y\n1,2\n2,\n3,6\n4,8\n"
+    report, as_json = run("fit - a*x", given), run("fit - a*x --json", given)
+    assert report.out.count("1 row was dropped") == 1 and report.err == ""
+    assert as_json.err == "note: 1 row was dropped for a missing value of y\n"
+
+
+def test_the_report_speaks_of_options_and_lines(run):
+    y = 2 * np.arange(1, 21) * np.random.default_rng(0).normal(1, 0.01, 20)
+    y[7] /= 2
+    given = "Title\nx,y\n" + "".join(f"{x},{value}\n" for x, value in enumerate(y, 1))
+    words = " ".join(run("fit - a*x", given).out.split())
+    assert "line 10 dominates" in words and "--loss huber" in words
+    assert "Outliers line 10" in " ".join(run("fit - a*x --loss huber", given).out.split())
+
+
+@pytest.mark.parametrize("command", ["fit - a[g]*x --json", "fit - a*x --by g"])
+def test_labels_that_look_alike_are_noted(run, command):
+    given = "g,x,y\nwet,1,2\nwet,2,4\nWet.,1,3\nWet.,2,6\n"
+    assert "'Wet.' and 'wet' in column 'g' are fitted apart" in run(command, given).err
+
+
+@pytest.mark.parametrize(
+    ("command", "given", "message"),
+    [
+        ("fit absent.csv a*x", "", ": cannot read 'absent.csv'"),
+        ("fit a*x lines.csv", "", "the file comes first"),
+        ("fit lines.csv a*x + b", "", "put the formula in quotes"),
+        ("fit lines.csv", "", "Missing argument 'FORMULA'"),
+        ("fit lines.csv a*x --eror log", "", "--error"),
+        ("fit lines.csv a*x --error lg", "", "did you mean 'log'"),
+        ("fit lines.csv 'a*epx(x)'", "", "a*epx(x)\n      ^^^"),
+        ("fit lines.csv a*x --start a", "", "cannot read 'a'; write a value or a range"),
+        ("fit lines.csv a*x --start a=0,5", "", "decimals with a point"),
+        ("fit lines.csv a*x --start a=1,a=2", "", "a is given twice"),
+        ("fit lines.csv a*x --start a=nan", "", "finite"),
+        ("fit lines.csv a*x --bound a=1", "", "both ends or one"),
+        ("fit lines.csv a*x --bound k=0:", "", "--bound names 'k'"),
+        ("fit lines.csv a*x --fix k=0", "", "--fix names 'k'"),
+        ("fit lines.csv a*x --fix a=1", "", "leave at least one free"),
+        ("fit lines.csv a*x --seed -1", "", "--seed must"),
+        ("fit lines.csv a*x --absolute-sigma", "", "--absolute-sigma needs --sigma"),
+        ("fit lines.csv a*x --by h", "", "lines.csv: --by names 'h'"),
+        ("fit lines.csv a*x --by g --save f.json", "", "--by makes many fits"),
+        ("fit lines.csv a*x --by g --plot f.png", "", "--by makes many fits"),
+        ("fit lines.csv 'a*x + b' --by g,x", "", "no group could be fitted"),
+        ("fit lines.csv a*x --plot f.doc", "", "must end in"),
+        ("fit - a*x", "x,y\n1,2\n2,<3\n", "standard input: line 3, column 'y'"),
+        ("fit - a*x", "x,y\n1,0\n2,3\n", "use --error absolute"),
+        ("explain a*x", "", "--variables x"),
+    ],
+)
+def test_bad_input_gets_one_message(run, command, given, message):
+    result = run(command, given)
+    assert (result.status, result.out) == (2, "")
+    assert result.err.count("symfit-rel: ") == 1 and message in result.err
+
+
+def test_groups_as_csv_and_json(run):
+    given = "g,x,y\n=1+1,3,1\n=1+1,6,2\n@q,1,0\n@q,2,6\n"
+    result = run("fit - a*x --by g", given)
+    good, failed = result.rows
+    assert (result.status, good["g"], failed["g"], failed["a"]) == (0, "'=1+1", "'@q", "")
+    assert float(good["a"]) == approx(1 / 3, rel=1e-15)
+    assert "--error absolute" in failed["reason"]
+    assert result.err.count("note: 1 of 2 groups could not be fitted") == 1
+    good, failed = json.loads(run("fit - a*x --by g --json", given).out)
+    assert (good["g"], good["ok"], failed["a"], failed["ok"]) == ("=1+1", True, None, False)
+
+
+def test_explain(run):
+    assert "log-linear" in run("explain 'y0*exp(-k*t)' --variables t --error log").out
+    assert "Route linear" in " ".join(
+        run("explain a*t^b+c*u --variables t,u --fix b=1").out.split()
+    )
