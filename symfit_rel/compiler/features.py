@@ -21,6 +21,15 @@ class Wave(NamedTuple):
     shift: sp.Expr  # the angle's slope in the phase
 
 
+def _is_positive(node: sp.Expr) -> bool:
+    """Whether a node is never negative, whatever the values in it."""
+    if node.is_Add or node.is_Mul or isinstance(node, Group):
+        return all(map(_is_positive, node.args))
+    if node.is_Pow:
+        return not (node.exp.is_Integer and node.exp % 2) or _is_positive(node.base)
+    return isinstance(node, Exp | Abs) or bool(node.is_Number and node > 0)
+
+
 class Features:
     """Coefficients are given by position."""
 
@@ -83,6 +92,7 @@ class Features:
             and node.exp.is_Integer
             and node.exp < 0
             and (node.base.is_Add or isinstance(node.base, Group))
+            and not _is_positive(node.base)
             and self._varies(node.base)
             and self._inside([node.base])
         ]

@@ -175,7 +175,8 @@ class _Planner:
     def _last_factor(self, factor: sp.Expr, rest: sp.Expr, goal: Goal) -> Step:
         measure = self.measure(rest)
         by_change = goal.change and self.varies(rest)
-        # In (x - m)^2/s^2 the width s, not its square, should have the usual spread.
+        # In (x - m)^2/s^2 the width s, not its square, should have the usual spread, and be
+        # well below the distance to a random row.
         squared = by_change and any(
             part.is_Pow and part.exp == 2 for part in sp.Mul.make_args(rest)
         )
@@ -187,7 +188,7 @@ class _Planner:
             if goal.periodic:
                 return value / (first - second)
             size = np.where(source.uniform() < 0.8, first - second, first)
-            return (value * value if squared else value) / size
+            return (6 * value * value if squared else value) / size
 
         inner = _SIZE if by_change else goal
         return _feed(self.plan(factor, inner), share)
@@ -200,11 +201,25 @@ class _Planner:
                 waiting, key=lambda term: (self.varies(term) != goal.change, self.absorbs(term))
             )
             known = sp.Add(*(other for other in terms if not self.is_open(other)))
-            if not self.varies(term) and (self.varies(known) or goal.change):
+            if (ratio := self._shared_ratio(term, waiting)) is not None:
+                steps.append(self._alone(ratio, _SIZE))
+            elif not self.varies(term) and (self.varies(known) or goal.change):
                 steps.append(self._offset(term, known, goal))
             else:
                 steps.append(self._balanced(term, known, goal))
         return _together(steps)
+
+    def _shared_ratio(self, term: sp.Expr, terms: Sequence[sp.Expr]) -> sp.Expr | None:
+        """In (s/x)^12 - (s/x)^6 one coefficient sizes both terms, so it must balance them."""
+        own = term.free_symbols & self.open.keys()
+        for other in terms if len(own) == 1 and self.varies(term) else ():
+            if other is not term and other.free_symbols & self.open.keys() == own:
+                ratio = term / other
+                if all(
+                    factor.as_base_exp()[0].is_Atom for factor in sp.Mul.make_args(ratio)
+                ) and self.absorbs(ratio):
+                    return ratio
+        return None
 
     def _balanced(self, term: sp.Expr, known: sp.Expr, goal: Goal) -> Step:
         """A term as large as the goal, or as the terms that are known."""

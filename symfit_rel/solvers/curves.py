@@ -5,16 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..objectives.problem import Problem
+from ..objectives.problem import Problem, spread_rows
 from .batch import Batch, chunks, descend_many, eliminate, evaluate, free_gram, project, within
 from .draws import Hints
 from .routes import Logarithms, choose_route
 from .search import search_curves
-from .symptoms import constant_cost, has_pattern, has_pole
+from .starts import best_of
+from .symptoms import CLEAR_PATTERN, constant_cost, has_pole, neighbour_agreement
 from .twins import choose_twin
 
 # Cross-products lose the square of this, which leaves the standard errors six digits.
 _WELL_CONDITIONED = 1e5
+_PILOTS = 8
 
 
 class Curves(NamedTuple):
@@ -27,8 +29,14 @@ class Curves(NamedTuple):
     largest: Array  # the greatest of those squares
     baseline: Array  # the cost of the best constant
     sound: Array
-    suspect: Array  # a better optimum may exist
+    agreement: Array  # of neighbouring residuals
     pole: Array
+
+    @property
+    def doubtful(self) -> Array:
+        """Where a better optimum may exist."""
+        misfit = (self.agreement > CLEAR_PATTERN) | (self.cost > 0.5 * self.baseline)
+        return misfit | self.pole | ~self.sound
 
 
 def solve_curves(problem: Problem, hints: Hints) -> Curves:
@@ -53,27 +61,23 @@ def solve_curves(problem: Problem, hints: Hints) -> Curves:
             project(problem.curves(part), zero[:, part])[0] for part in chunks(count, problem.rows)
         ]
         return _converge(problem, np.hstack(parts))
-    if not hints.is_start or hints.starts:
-        return _searched(problem, hints)
-
-    found = _converge(problem, np.repeat(hints.low[:, None], count, axis=1))
-    jumped = np.flatnonzero(np.square(found.values / hints.low[:, None] - 1).sum(axis=0) >= 1)
-    if len(jumped):
-        twins = choose_twin(problem.curves(jumped), found.values[:, jumped], hints.low)
-        changed = (twins != found.values[:, jumped]).any(axis=0)
-        if changed.any():
-            _update(
-                found,
-                jumped[changed],
-                _converge(problem.curves(jumped[changed]), twins[:, changed]),
-            )
-    if len(doubtful := np.flatnonzero(found.suspect | ~found.sound)):
-        other = _searched(problem.curves(doubtful), hints)
-        wins = ~(other.cost >= found.cost[doubtful] * (1 - 1e-9)) & ~other.pole
-        wins |= (
-            other.sound & ~found.sound[doubtful] & (other.cost <= found.cost[doubtful] * (1 + 1e-9))
-        )
-        _update(found, doubtful[wins], Curves(*(field[..., wins] for field in other)))
+    if hints.is_start and not hints.starts:
+        found = _from_starts(problem, np.repeat(hints.low[:, None], count, axis=1), hints)
+        unsure = found.doubtful
+    elif (
+        count > 20 * _PILOTS and len(program.nonlinear) < 4 and not (program.breaks or hints.starts)
+    ):
+        found = _from_starts(problem, _borrowed_starts(problem, hints), hints)
+        # With no second start to agree, a fit must be beyond all suspicion.
+        unsure = found.doubtful | (found.agreement > 0.9) | (found.cost > 0.05 * found.baseline)
+        unsure |= problem.rows < 5 * program.size
+    else:
+        return _searched(problem, hints, None)
+    if len(chosen := np.flatnonzero(unsure)):
+        other = _searched(problem.curves(chosen), hints, found.values[:, chosen])
+        cost, replaceable = found.cost[chosen], (found.pole | ~found.sound)[chosen]
+        wins = ~(other.cost >= cost * (1 - 1e-9)) | replaceable
+        _update(found, chosen[wins], Curves(*(field[..., wins] for field in other)))
     return found
 
 
@@ -82,21 +86,42 @@ def _update(found: Curves, chosen: Array, other: Curves) -> None:
         whole[..., chosen] = part
 
 
-def _searched(problem: Problem, hints: Hints) -> Curves:
-    values = search_curves(problem, hints)[0]
+def _borrowed_starts(problem: Problem, hints: Hints) -> Array:
+    """Curves tend to be alike, so each starts from the optimum of whichever pilot suits it best."""
+    count = len(problem.y)
+    pilots = problem.curves(spread_rows(count, _PILOTS))
+    optima = choose_twin(pilots, search_curves(pilots, hints, rounds=3), hints.middle)
+    return best_of(problem, np.repeat(optima[:, :, None, None], count, axis=2))[..., 0]
+
+
+def _from_starts(problem: Problem, starts: Array, hints: Hints) -> Curves:
+    found = _converge(problem, starts, iterations=20)
+    far = np.square(found.values / starts - 1).sum(axis=0) >= 1
+    chosen = np.flatnonzero(far | (not hints.is_start))
+    values = found.values[:, chosen]
+    twins = choose_twin(problem.curves(chosen), values, hints.middle) if len(chosen) else values
+    if (changed := (twins != values).any(axis=0)).any():
+        _update(
+            found, chosen[changed], _converge(problem.curves(chosen[changed]), twins[:, changed])
+        )
+    return found
+
+
+def _searched(problem: Problem, hints: Hints, seeds: Array | None) -> Curves:
+    values = search_curves(problem, hints, seeds=seeds)
     return _converge(problem, choose_twin(problem, values, hints.middle))
 
 
-def _converge(problem: Problem, starts: Array) -> Curves:
+def _converge(problem: Problem, starts: Array, iterations: int = 150) -> Curves:
     """Iterate until one more full step is all that is left, take it, and examine the result."""
-    batch = descend_many(problem, starts, 150, 1e-9)
+    batch = descend_many(problem, starts, iterations, 1e-8)
     step, gain, inverse = _full_step(problem, batch)
     values = within(problem, batch.values + step)
     parts = [
         _examine(problem.curves(part), values[:, part])
         for part in chunks(len(problem.y), problem.rows)
     ]
-    cost, squares, largest, baseline, suspect, pole = map(np.concatenate, zip(*parts))
+    cost, squares, largest, baseline, agreement, pole = map(np.concatenate, zip(*parts))
     rounding = 1e-26 * np.square(batch.values * batch.norms).sum(axis=0)
     sound = (gain <= 1e-7 * batch.cost + rounding) & (cost <= batch.cost * (1 + 1e-9) + rounding)
     sound &= (inverse < _WELL_CONDITIONED**2).all(axis=0) & np.isfinite(batch.cost)
@@ -104,9 +129,9 @@ def _converge(problem: Problem, starts: Array) -> Curves:
     if problem.error == "predicted":
         plain = evaluate(problem, values, plain=True)
         inverse, norms = _full_step(problem, plain)[2], plain.norms
-    suspect &= cost > rounding
+    agreement[cost <= rounding] = 0.0
     return Curves(
-        values, cost, np.sqrt(inverse) / norms, squares, largest, baseline, sound, suspect, pole
+        values, cost, np.sqrt(inverse) / norms, squares, largest, baseline, sound, agreement, pole
     )
 
 
@@ -134,6 +159,6 @@ def _examine(problem: Problem, values: Array) -> tuple[Array, ...]:
         cost = problem.cost(values[..., None])
     baseline = constant_cost(problem)
     pole = has_pole(problem, values[..., None]) | np.zeros(len(cost), bool)
-    suspect = has_pattern(residuals, problem.variables) | pole | (cost > 0.5 * baseline)
+    agreement = neighbour_agreement(residuals, problem.variables)
     largest = np.square(residuals.T, order="C").max(axis=0)
-    return cost, squares, largest, baseline, suspect, pole
+    return cost, squares, largest, baseline, agreement, pole

@@ -84,7 +84,7 @@ class Draws:
         self.count = len(owner)
         self.values = np.ones_like(kept)
         # Some candidates stay near the natural sizes throughout, and some stray far.
-        self.boldness = np.array([0.6, 1.2, 1.2, 2.4])[np.arange(self.count) % 4]
+        self.boldness = np.array([0.5, 0.7, 1.2, 1.2, 2.4])[np.arange(self.count) % 5]
 
     def rows(self) -> Array:
         rows, ranking = self.survey.y.shape[1], self.survey.ranking

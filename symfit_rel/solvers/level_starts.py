@@ -43,7 +43,7 @@ def level_starts(problem: Problem, program: LevelledProgram, hints: Hints) -> Ar
         part = replace(base, bounds=(lower, upper))
         for members in grouping.sets():
             curves = grouping.curves(part, members)
-            values = search_curves(curves, base_hints, rounds=3)[0]
+            values = search_curves(curves, base_hints, rounds=3)
             found[:, members] = choose_twin(curves, values, base_hints.middle)
         return np.where(np.isfinite(found), found, pooled[:, None])
 

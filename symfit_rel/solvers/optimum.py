@@ -11,8 +11,9 @@ from .draws import Hints
 from .hot_spots import hot_rows
 from .level_starts import level_starts
 from .polish import polish
-from .search import Tried, pole_penalty, score, search
+from .search import search
 from .solution import Outcome, Solution
+from .starts import Tried, pole_penalty, score
 from .symptoms import constant_cost, has_pattern, has_pole
 from .twins import choose_twin
 

@@ -10,7 +10,8 @@ from ..objectives.problem import Problem, join
 from .batch import chunks, descend_many, project
 from .draws import no_hints
 from .gauss_newton import descend
-from .search import score, search_curves
+from .search import search_curves
+from .starts import score
 
 # A random subset is unlikely to be clean when it needs more rows than this.
 _LARGEST_SUBSET = 25
@@ -31,7 +32,7 @@ def subset_fits(rows: Problem, seed: Array, count: int) -> Array:
         # Outliers can drag the seed anywhere, so some subsets search for themselves.
         index = np.hstack([index, rng.integers(rows.rows, size=(count, 1))])
         near = descend_many(rows.take(index[:, :-1]), starts, 12, 1e-4, far=True).values
-        own = search_curves(rows.take(index[: count // 4]), no_hints(program.size), rounds=1)[0]
+        own = search_curves(rows.take(index[: count // 4]), no_hints(program.size), rounds=1)
         fits = np.hstack([near, own])
     return np.hstack([fits[:, np.isfinite(fits).all(axis=0)], seed[:, None]])
 

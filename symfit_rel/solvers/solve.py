@@ -22,8 +22,8 @@ from .optimum import (
 from .polish import polish, solution_at
 from .robust import best_starts, robust_scale, subset_fits, trimmed_fit
 from .routes import Logarithms, choose_route
-from .search import Tried, ranked, run_starts, score
 from .solution import SINGULAR, Outcome, Solution
+from .starts import Tried, ranked, run_starts, score
 
 
 def solve(

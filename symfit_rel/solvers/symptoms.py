@@ -7,24 +7,31 @@ import numpy as np
 from ..arrays import Array
 from ..objectives.problem import Problem
 
+CLEAR_PATTERN = 2.4
 _PROBES = np.linspace(0.0, 1.0, 200)
 
 
-def has_pattern(residuals: Array, variables: Sequence[Array]) -> Array:
-    """Whether residuals that are neighbours in some variable agree more than chance allows."""
-    rows = residuals.shape[-1]
-    # Under independence the correlation is about normal with deviation 1/sqrt(rows).
-    limit = min(2.4 / rows**0.5, 0.5) * np.vecdot(residuals, residuals)
-    found = np.False_
+def neighbour_agreement(residuals: Array, variables: Sequence[Array]) -> Array:
+    """How well residuals agree with their neighbours, in the variable where they do so most.
+
+    For independent residuals this is about standard normal.
+    """
+    found = None
     for x in variables[:8]:
-        order = x.argsort()
-        sorted_ = residuals[order] if residuals.ndim == 1 else _along(residuals, order)
-        found = found | (np.vecdot(sorted_[..., 1:], sorted_[..., :-1]) > limit)
-    return found
+        if x.ndim == 1:
+            ordered = residuals.take(x.argsort(), axis=-1)
+        elif (x[:, 1:] >= x[:, :-1]).all():
+            ordered = residuals
+        else:
+            ordered = np.take_along_axis(residuals, x.argsort(), axis=1)
+        own = np.vecdot(ordered[..., 1:], ordered[..., :-1])
+        found = own if found is None else np.maximum(found, own)
+    # A handful of rows could never reach a high score, so they count as more.
+    return found * max(residuals.shape[-1], 23) ** 0.5 / np.vecdot(residuals, residuals)
 
 
-def _along(array: Array, order: Array) -> Array:
-    return array[:, order] if order.ndim == 1 else np.take_along_axis(array, order, axis=1)
+def has_pattern(residuals: Array, variables: Sequence[Array]) -> Array:
+    return neighbour_agreement(residuals, variables) > CLEAR_PATTERN
 
 
 def probes(problem: Problem) -> Sequence[Array]:
@@ -41,7 +48,8 @@ def has_pole(problem: Problem, values: Array) -> Array:
     found = np.False_
     if problem.program.divisors:
         for divisor in problem.program.divisors(*values, *probes(problem)):
-            found = found | ((divisor.min(axis=-1) < 0) & (divisor.max(axis=-1) > 0))
+            if not divisor.item(divisor.argmin()) >= 0:
+                found = found | ((divisor.min(axis=-1) < 0) & (divisor.max(axis=-1) > 0))
     return found
 
 

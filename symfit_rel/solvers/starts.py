@@ -1,0 +1,106 @@
+"""Many starts at once: scored, iterated and ranked."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..objectives.problem import Problem
+from .batch import chunks, descend_many, project, stand_in
+from .symptoms import has_pole
+
+
+class Tried(NamedTuple):
+    """Starts and where they led, with shapes (m, curves, k) and (curves, k), or without curves."""
+
+    starts: Array
+    values: Array
+    cost: Array
+    rank: Array  # the cost, raised for a curve with a pole
+
+
+def ranked(tried: Tried) -> Tried:
+    """The starts of one curve, best first."""
+    order = np.argsort(tried.rank.ravel(), kind="stable")
+    starts, values = (field.reshape(len(field), -1)[:, order] for field in tried[:2])
+    return Tried(starts, values, tried.cost.ravel()[order], tried.rank.ravel()[order])
+
+
+def pole_penalty(problem: Problem) -> float:
+    """The factor by which a curve with a pole must beat one without: a likelihood ratio of e^10."""
+    return float(np.exp(20 / max(problem.rows - problem.program.size, 4)))
+
+
+def score(problem: Problem, values: Array) -> Array:
+    """The cost of each column of `values`, infinite where it is undefined."""
+    parts = chunks(values.shape[1], problem.rows)
+    cost = np.concatenate([problem.curves(part).cost(values[:, part, None]) for part in parts])
+    return np.where(np.isnan(cost), np.inf, cost)
+
+
+def best_of(problem: Problem, candidates: Array) -> Array:
+    """From shape (m, width, curves, k), the best of each `width`, linear coefficients solved for."""
+    size, width, curves, count = candidates.shape
+    values, cost = candidates.copy(), np.empty(candidates.shape[1:])
+    if problem.y.ndim == 1:
+        flat, flat_cost = values.reshape(size, -1), cost.reshape(-1)
+        for part in chunks(flat.shape[1], problem.rows):
+            flat[:, part], flat_cost[part] = _screen(problem, flat[:, part])
+    else:
+        owners = np.repeat(np.arange(curves), count)
+        for part in chunks(len(owners), problem.rows):
+            own = problem.curves(owners[part])
+            for layer, layer_cost in zip(values.swapaxes(0, 1), cost):
+                flat, flat_cost = layer.reshape(size, -1), layer_cost.reshape(-1)
+                flat[:, part], flat_cost[part] = _screen(own, flat[:, part])
+    picked = np.where(np.isfinite(cost + values.sum(axis=0)), cost, np.inf).argmin(axis=0)
+    return np.take_along_axis(values, picked[None, None], axis=1)[:, 0]
+
+
+def _screen(problem: Problem, candidates: Array) -> tuple[Array, Array]:
+    if not problem.program.linear:
+        return candidates, problem.cost(candidates[..., None])
+    values, cost = project(problem, candidates)
+    if not problem.is_affine:
+        cost = problem.cost(values[..., None])
+        if np.isnan(cost).all():  # the stand-in's answer has the wrong sign at some row
+            return candidates, problem.cost(candidates[..., None])
+    return values, cost
+
+
+def run_starts(problem: Problem, starts: Array, incumbent: Array | None = None) -> Tried:
+    """Iterate starts of shape (m, curves, k).
+
+    Given each curve's `incumbent` cost, the field is halved twice: those that lag are left behind,
+    and so are those that have only come back to the incumbent.
+    """
+    size, curves, count = starts.shape
+    values, cost = starts.copy(), np.empty((curves, count))
+    curve, chosen = np.arange(curves)[:, None], np.tile(np.arange(count), (curves, 1))
+    affine = problem if problem.is_affine or not problem.program.linear else stand_in(problem)
+    for iterations in (50,) if incumbent is None else (6, 8, 40):
+        owners = np.repeat(np.arange(curves), chosen.shape[1])
+        begin = values[:, curve, chosen].reshape(size, -1)
+        real = problem.curves(owners)
+        if affine is not problem and problem.loss == "l2":
+            # The stand-in may lead where the real error is undefined, or worse than the start.
+            near = descend_many(stand_in(real), begin, iterations, 1e-7, far=True).values
+            begin = np.where(score(real, near) < score(real, begin), near, begin)
+            iterations //= 2
+        batch = descend_many(real, begin, iterations, 1e-7, far=True)
+        values[:, curve, chosen] = batch.values.reshape(size, curves, -1)
+        cost[curve, chosen] = batch.cost.reshape(curves, -1)
+        rank = _rank(problem, values, cost)
+        if incumbent is not None:
+            standing = rank[curve, chosen]
+            standing[np.abs(standing / incumbent[:, None] - 1.0005) < 0.0005] = np.inf
+            chosen = chosen[curve, np.argsort(standing, axis=1)[:, : (chosen.shape[1] + 1) // 2]]
+    return Tried(starts, values, cost, rank)
+
+
+def _rank(problem: Problem, values: Array, cost: Array) -> Array:
+    if not problem.program.divisors:
+        return cost
+    owners = np.repeat(np.arange(len(cost)), cost.shape[1])
+    poles = has_pole(problem.curves(owners), values.reshape(len(values), -1, 1))
+    return np.where(poles, cost.ravel() * pole_penalty(problem), cost.ravel()).reshape(cost.shape)
