@@ -29,8 +29,8 @@ def collected_notes() -> Iterator[list[str]]:
 
 
 def print_notes(notes: Iterable[str]) -> None:
-    for note in dict.fromkeys(notes):
-        click.echo(f"note: {reworded(note)}", err=True)
+    for note in dict.fromkeys(map(reworded, notes)):
+        click.echo(f"note: {note}", err=True)
 
 
 def print_text(text: str) -> None:

@@ -17,6 +17,8 @@ _REWORDINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"^fixed (?=names)": "--fix ",
     r"\bor list the variables\b": "or list the variables with --variables",
     r"\buse fit_groups\b": "use --by",
+    r"^Glyph .* missing from font.*": "the picture's font lacks some characters, which show as "
+    "boxes; choose another font.family in matplotlibrc",
     r", or pass sigma=$": "",
     r"pass sigma=, in the same units": "use --band confidence",
     r" \(sheet= in Python\)|see fit\.candidates, and ": "",
@@ -42,5 +44,7 @@ def usage_message(error: click.ClickException) -> str:
         return message
     if "extra argument" in message:
         return f"{message}; put the formula in quotes, and commas between an option's values"
+    if isinstance(error, click.NoSuchOption) and not error.option_name.startswith("--"):
+        return f"{message} If that is the formula, put the response first, as in 'y ~ -a*x'."
     command = error.ctx.command_path if error.ctx else "symfit-rel"
     return f"{message} See '{command} --help'."

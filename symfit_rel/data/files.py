@@ -71,7 +71,7 @@ def read_file(
 
 def read_bytes(source: str | os.PathLike[str] | BinaryIO) -> bytes:
     if isinstance(source, str) and source == "-":
-        source = sys.stdin.buffer
+        source = sys.stdin.buffer if sys.stdin else io.BytesIO()  # None where it is closed
     if isinstance(source, str | os.PathLike):
         try:
             return Path(source).read_bytes()

@@ -98,6 +98,7 @@ def test_labels_that_look_alike_are_noted(run, command):
         ("fit absent.csv a*x", "", ": cannot read 'absent.csv'"),
         ("fit a*x lines.csv", "", "the file comes first"),
         ("fit lines.csv a*x + b", "", "put the formula in quotes"),
+        ("fit lines.csv -a*x", "", "put the response first"),
         ("fit lines.csv", "", "Missing argument 'FORMULA'"),
         ("fit lines.csv a*x --eror log", "", "--error"),
         ("fit lines.csv a*x --error lg", "", "did you mean 'log'"),

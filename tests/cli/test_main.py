@@ -42,6 +42,11 @@ def test_an_ascii_terminal_gets_escapes():
     assert (result.returncode, result.stderr) == (0, b"") and rb"\u03c4" in result.stdout
 
 
+def test_closed_standard_input_is_an_empty_file():
+    result = process("fit", "-", "a*x", preexec_fn=lambda: os.close(0))
+    assert result.returncode == 2 and b"standard input: the file is empty" in result.stderr
+
+
 def test_the_file_behind_standard_input_is_not_overwritten():
     with Path("lines.csv").open() as given:
         result = process("fit", "-", "a*x", "--save", "lines.csv", stdin=given)
