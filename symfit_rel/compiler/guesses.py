@@ -32,6 +32,9 @@ class Source(Protocol):
 
     def response(self, rows: Array) -> Array: ...
     def uniform(self) -> Array: ...
+    def unusual(self) -> Array:
+        """True where a candidate should depart from what the formula's signs suggest."""
+
     def sign(self) -> Array:
         """Mostly +1, as most coefficients are positive."""
 
@@ -243,6 +246,8 @@ class _Planner:
     def _offset(self, term: sp.Expr, known: sp.Expr, goal: Goal) -> Step:
         """A term without variables, beside terms with them: a location, a phase or a level."""
         measure = self.measure(known)
+        # In x - m, m usually lies among the data. In K + x, K is merely of their size.
+        opposed = term.could_extract_minus_sign() != known.could_extract_minus_sign()
 
         def place(source: Source, rows: Array, value: Array) -> Array:
             first, second = measure(source, rows)
@@ -255,8 +260,9 @@ class _Planner:
             kind, spread, gap = source.uniform(), source.spread(), second - first
             inside = -first - gap * source.uniform() ** 8
             outside = -first + 2 * gap * spread
-            alike = first * spread * np.where(kind < 0.93, 1, -1)
-            return np.where(kind < 0.5, inside, np.where(kind < 0.65, outside, alike))
+            alike = first * spread * np.where(kind < 0.9, 1, -1)
+            other = np.where(kind < 0.5, outside, alike if opposed else inside)
+            return np.where(source.unusual(), other, inside if opposed else alike)
 
         return _feed(self.plan(term, _EXACT), place, fresh=not goal.exact)
 

@@ -8,6 +8,10 @@ from ..arrays import Array
 from ..objectives.problem import Problem
 
 
+# How far a candidate's sizes stray from the natural ones, and how often it does the unusual.
+_TEMPERS = np.array([(0.6, 0.0), (1.2, 0.6), (0.9, 0.1), (2.4, 0.5), (0.8, 0.7)]).T
+
+
 class Hints(NamedTuple):
     """What the user said of the start. A value is a range of no width; NaN is no hint."""
 
@@ -78,13 +82,19 @@ class Draws:
     """Candidates for the curves in `owner`. Entries of `kept` that are not NaN stay as they are."""
 
     def __init__(
-        self, survey: Survey, rng: np.random.Generator, owner: Array, hints: Hints, kept: Array
+        self,
+        survey: Survey,
+        rng: np.random.Generator,
+        owner: Array,
+        hints: Hints,
+        kept: Array,
+        temper: Array,
     ) -> None:
         self.survey, self.rng, self.owner, self.hints, self.kept = survey, rng, owner, hints, kept
         self.count = len(owner)
         self.values = np.ones_like(kept)
-        # Some candidates stay near the natural sizes throughout, and some stray far.
-        self.boldness = np.array([0.5, 0.7, 1.2, 1.2, 2.4])[np.arange(self.count) % 5]
+        # With many coefficients, independent chances would never leave all of them ordinary.
+        self.boldness, self.oddness = _TEMPERS[:, temper % _TEMPERS.shape[1]]
 
     def rows(self) -> Array:
         rows, ranking = self.survey.y.shape[1], self.survey.ranking
@@ -107,7 +117,10 @@ class Draws:
         return self.rng.random(self.count)
 
     def sign(self) -> Array:
-        return np.where(self.uniform() < 0.72, 1.0, -1.0)
+        return np.where(self.uniform() < 0.7 * self.oddness, -1.0, 1.0)
+
+    def unusual(self) -> Array:
+        return self.uniform() < self.oddness
 
     def spread(self) -> Array:
         uniform = self.uniform()
@@ -145,13 +158,20 @@ class Draws:
 
 
 def draw(
-    survey: Survey, rng: np.random.Generator, owner: Array, hints: Hints, kept: Array | None = None
+    survey: Survey,
+    rng: np.random.Generator,
+    owner: Array,
+    hints: Hints,
+    kept: Array | None = None,
+    temper: Array | None = None,
 ) -> Array:
     """One candidate for each entry of `owner`, as an array of shape (m, candidates)."""
     program = survey.problem.program
     if kept is None:
         kept = np.full((program.size, len(owner)), np.nan)
-    draws = Draws(survey, rng, owner, hints, kept)
+    draws = Draws(
+        survey, rng, owner, hints, kept, np.arange(len(owner)) if temper is None else temper
+    )
     program.guess(draws)
     return draws.values
 

@@ -5,10 +5,13 @@ the most promising. Later rounds also rebuild parts of the best fits so far. A c
 starts agree and its residuals look like noise, or after several rounds that find nothing better.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import Array
 from ..objectives.problem import Problem
+from .batch import descend_many, stand_in
 from .draws import Hints, Survey, draw
 from .starts import Tried, best_of, ranked, run_starts
 from .symptoms import constant_cost, has_pattern
@@ -74,6 +77,7 @@ class _Search:
         program = self.problem.program
         free = max(len(program.nonlinear), 1)
         rugged = bool(program.locations or program.waves or program.breaks)
+        mixture = program.locations and len(program.linear) > 2 and free > 3
         active = np.arange(len(self.rank))
         quiet = np.zeros(len(active), int)  # full rounds since the last new optimum
         for round_ in range(1 if self.hints.starts else rounds):
@@ -83,8 +87,12 @@ class _Search:
             if round_ and np.isinf(self.rank[active]).all():
                 width *= 8  # the formula is undefined almost everywhere
             problem = self.problem.curves(active)
-            starts = self._choose(
-                problem, active, self.hints.starts or count, width, not (first or small)
+            starts = (
+                self._positive(problem, count, width)
+                if round_ % 3 == 1 and mixture and not small
+                else self._choose(
+                    problem, active, self.hints.starts or count, width, not (first or small)
+                )
             )
             incumbent = None if small or self.hints.starts else self.rank[active] * (not first)
             improved, share = self.record(active, run_starts(problem, starts, incumbent))
@@ -131,13 +139,32 @@ class _Search:
             keep = (kind > 0) & ~self._parts(shape[2:])
             kept = np.where(keep[:, None], parent[:, None], kept)
         owners = np.broadcast_to(np.arange(len(active))[:, None], shape[1:]).ravel()
-        candidates = draw(survey, rng, owners, hints, kept.reshape(program.size, -1)).reshape(shape)
+        # Broad, bold candidates score best at first, so each temper gets starts of its own.
+        temper = np.arange(count) + np.arange(width)[:, None, None] * (count < 8)
+        temper = np.broadcast_to(temper, shape[1:]).ravel()
+        candidates = draw(
+            survey, rng, owners, hints, kept.reshape(program.size, -1), temper
+        ).reshape(shape)
         if rebuild and program.breaks:
             # Kinks and steps leave small optima between neighbouring rows.
             best = self.best[:, None, active, None]
             nudged = best + (candidates - best) * 10 ** (-3 * rng.random(shape[1:]))
             candidates = np.where((kind == 1) & np.isfinite(best), nudged, candidates)
         return best_of(problem, candidates)
+
+    def _positive(self, problem: Problem, count: int, width: int) -> Array:
+        """Starts whose terms all add up. Projection alone would fit overlapping peaks as dips."""
+        size, curves = problem.program.size, len(np.atleast_2d(problem.y))
+        lower, upper = (limit.copy() for limit in problem.limits)
+        linear = list(problem.program.linear)
+        lower[linear] = np.clip(0.0, lower[linear], upper[linear])
+        adding = replace(stand_in(problem), bounds=(lower, upper))
+        owners = np.tile(np.repeat(np.arange(curves), count), width)
+        survey = Survey(problem, problem.y - problem.y.min(axis=-1, keepdims=True), self.thinning)
+        candidates = draw(survey, self.rng, owners, self.hints, None, np.zeros(len(owners), int))
+        starts = best_of(adding, candidates.reshape(size, width, curves, count)).reshape(size, -1)
+        near = descend_many(adding.curves(owners[: curves * count]), starts, 15, 1e-4).values
+        return near.reshape(size, curves, count)
 
     def _parts(self, shape: tuple[int, ...]) -> Array:
         """For each start, the coefficients to redraw: those of one term, or of two."""
