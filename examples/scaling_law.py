@@ -4,7 +4,7 @@ import numpy as np
 
 import symfit_rel as sr
 
-rng = np.random.default_rng(0)
+rng = np.random.default_rng(1)
 N, D = (grid.ravel() for grid in np.meshgrid(np.logspace(7, 10, 8), np.logspace(9, 12, 6)))
 loss = (1.7 + 400 / N**0.34 + 410 / D**0.28) * rng.lognormal(0, 0.005, N.size)
 loss[[5, 31]] *= 1.25

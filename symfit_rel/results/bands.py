@@ -56,14 +56,23 @@ def deviation(fit: "Fit", f: Array, error: Array, sigma: Any) -> Array:
 
 def limits(fit: "Fit", f: Array, error: Array, sigma: Any, critical: float) -> tuple[Array, Array]:
     """The band's edges. With sigma zero it is the confidence band."""
+    if fit.error == "relative":
+        # A residual r puts y at f/(1 - r). Weighted least squares takes that as f(1 + r), which
+        # serves up to a scatter of 10%; from there to 15% the exact form takes over.
+        scatter = fit.spread.scale * sigma
+        skew = critical * scatter * np.clip((scatter - 0.1) / 0.05, 0, 1) * np.sign(f)
+        down, up = (
+            deviation(fit, f, error, sigma / np.maximum(1 + side * skew, 0.0)) for side in (1, -1)
+        )
+        return f - critical * down, f + critical * up
     reach = critical * deviation(fit, f, error, sigma)
-    if fit.error not in ("log", "predicted"):
+    if fit.error == "absolute":
         return f - reach, f + reach
     share = np.where(reach == 0, 0.0, reach / f)
     if fit.error == "log":
         return f * np.exp(-share), f * np.exp(share)
     # The cube root of gamma noise is nearly normal (Wilson and Hilferty), and stays above zero.
-    centre = 1 - (fit.spread.scale * sigma) ** 2 / 9
+    centre = 1 - np.square(fit.spread.scale * sigma) / 9
     one, other = (f * np.maximum(centre + side * share / 3, 0.0) ** 3 for side in (-1, 1))
     return one, other
 

@@ -28,7 +28,7 @@ def find_spread(evidence: Evidence, absolute_sigma: bool) -> Spread:
     if problem.bounds:
         idle &= ~np.equal(*problem.bounds)
     if problem.loss != "l2":
-        return sandwich(evidence.rows, solution, absolute_sigma, idle)
+        return sandwich(evidence, absolute_sigma, idle)
 
     root, cost, method = solution.root, solution.cost, "least squares"
     if problem.error == "predicted":

@@ -12,8 +12,10 @@ from ..data.rows import COPIED_ROWS
 from ..errors import DataError
 from ..objectives.losses import ROBUST_LOSSES, objective_of_cost
 from ..objectives.problem import Problem
-from ..solvers.search import Tried
+from ..solvers.optimum import GLANCE_ROWS
+from ..solvers.robust import robust_scale
 from ..solvers.solution import Solution
+from ..solvers.starts import Tried
 from .scores import Scores, compute_scores
 from .spread import Spread
 
@@ -54,17 +56,19 @@ class Evidence:
         return compute_scores(self.rows, self.solution.values)
 
     @cached_property
+    def scatter(self) -> float:
+        """The standard deviation of the residuals that are not outliers."""
+        plain = self.rows.least_squares()
+        with np.errstate(all="ignore"):
+            return robust_scale(plain, plain.sample(GLANCE_ROWS), self.solution.values)[1]
+
+    @cached_property
     def outliers(self) -> Array:
         """The positions, in the user's data, of rows that lie over three robust scales away."""
         loss, threshold = self.problem.loss, self.problem.threshold
         if loss not in ROBUST_LOSSES:
             return np.array([], dtype=int)
-        sizes = np.abs(self.residuals)
-        # A robust fit passes through about as many rows as it has coefficients.
-        others = np.sort(sizes)[min(len(self.solution.values), len(sizes) - 1) :]
-        scale = np.inf
-        for _ in range(4):
-            scale = 1.4826 * np.median(others[others <= 3 * scale])
+        sizes, scale = np.abs(self.residuals), self.scatter
         corner = np.sqrt(threshold) if loss == "gmse" else threshold
         rounding = 1e-11 * np.abs(self.solution.factor * self.solution.values).sum()
         found = np.flatnonzero(sizes > max(3 * scale, corner, rounding))

@@ -19,6 +19,7 @@ from ..formula import match_column
 from ..solvers.crossings import crossings, edges, search_grid
 from .bands import curve_and_error, deviation, limits, sigma_rule
 from .estimate import Estimate, absence
+from .layout import digits
 from .new_rows import new_inputs
 
 if TYPE_CHECKING:
@@ -179,29 +180,37 @@ def _trouble(
     variable, wanted = formula.variables[along.position], f"{formula.response_text} = {target:g}"
     if count:
         roots = crossings(along.curve, np.array([[target]]), grid, span, True)
-        places = listing([f"{root:.6g}" for root in roots[~np.isnan(roots)]], 4)
+        places = listing([_shown(root, span) for root in roots[~np.isnan(roots)]], 4)
         return (
             f"several values of {variable} give {wanted}: {places}; choose one with "
             "within=(low, high)"
         )
     f = along.curve(grid[None, (span[0] <= grid) & (grid <= span[1])])
     return (
-        f"no value of {variable} gives {wanted}: from {variable} = {span[0]:g} to {span[1]:g} the "
+        f"no value of {variable} gives {wanted}: from {variable} = {_stretch(span)} the "
         f"curve lies between {np.fmin.reduce(f, None):.6g} and {np.fmax.reduce(f, None):.6g}"
     )
 
 
 def _extrapolated(fit: "Fit", variable: str, found: Array) -> list[str]:
-    low, high = fit.ranges[variable]
-    slack = 1e-9 * np.abs(found)
+    low, high = span = fit.ranges[variable]
+    slack = 1e-12 * np.abs(found)
     outside = found[(found < low - slack) | (found > high + slack)]
     if not len(outside):
         return []
     return [
-        f"{variable} = {listing([f'{x:.6g}' for x in outside], 4)} "
-        f"{'lies' if len(outside) == 1 else 'lie'} outside the data's range, {low:g} to {high:g}, "
+        f"{variable} = {listing([_shown(x, span) for x in outside], 4)} "
+        f"{'lies' if len(outside) == 1 else 'lie'} outside the data's range, {_stretch(span)}, "
         "where nothing checks the formula"
     ]
+
+
+def _shown(x: float, span: tuple[float, float]) -> str:
+    return f"{x:.{digits(x, (span[1] - span[0]) / 100, 6)}g}"
+
+
+def _stretch(span: tuple[float, float]) -> str:
+    return " to ".join(_shown(end, span) for end in span)
 
 
 @lru_cache(CACHE_SIZE)

@@ -9,11 +9,8 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..objectives.problem import Problem
-from ..solvers.optimum import GLANCE_ROWS
 from ..solvers.reduction import column_norms, triangle_of
-from ..solvers.robust import robust_scale
-from ..solvers.solution import Solution
+from .evidence import Evidence
 from .spread import Spread
 
 _OUTLYING = 4.0  # scales
@@ -22,11 +19,11 @@ _NARROW = 0.4
 _NORMAL_DENSITY = 1 / math.sqrt(2 * math.pi)
 
 
-def sandwich(problem: Problem, solution: Solution, absolute_sigma: bool, idle: Array) -> Spread:
+def sandwich(evidence: Evidence, absolute_sigma: bool, idle: Array) -> Spread:
+    problem, solution = evidence.rows, evidence.solution
     values, size = solution.values, problem.free_size
     loss, threshold = problem.loss, problem.threshold
-    plain = problem.least_squares()
-    scale = 1.0 if absolute_sigma else robust_scale(plain, plain.sample(GLANCE_ROWS), values)[1]
+    scale = 1.0 if absolute_sigma else evidence.scatter
     block = problem.finite_block(values, plain=True)
     inlying = np.abs(block[-1]) <= _OUTLYING * scale
     inliers = block[-1, inlying]

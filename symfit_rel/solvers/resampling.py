@@ -24,7 +24,8 @@ def bootstrap(
     curve, block = problem.curve(values), problem.finite_block(values, plain=True)
     response = solution.root @ (solution.root.T @ block[:-1])  # of the values to each residual
     refits = []
-    for part in chunks(count, problem.rows):
+    # Each resample has columns of its own, so half the usual batch is what fits in the cache.
+    for part in chunks(count, 2 * problem.rows):
         shape = len(range(count)[part]), problem.rows
         starts = np.repeat(values[:, None], shape[0], axis=1)
         if problem.loss != "l2" and not known_scale:

@@ -30,7 +30,7 @@ def wls_band(y, x, new, weights=1.0, new_weights=1.0, kind="prediction"):
         ({"sigma": X}, X, {}, NEW + 1, lambda f: NEW + 1),
         ({"sigma": "1 + y/9"}, 1 + Y / 9, {}, None, lambda f: 1 + f / 9),
         ({"sigma": "1 + y/9"}, 1 + Y / 9, {"y": NEW}, None, lambda f: 1 + NEW / 9),
-        ({"sigma": "x", "error": "relative"}, X * Y, {}, None, lambda f: NEW * f),
+        ({"sigma": "9 + x", "error": "relative"}, (9 + X) * Y, {}, None, lambda f: (9 + NEW) * f),
     ],
 )
 def test_linear_bands_are_those_of_wls(options, sigma, brought, passed, new_sigma, kind):
@@ -55,6 +55,16 @@ def test_a_predicted_band_has_even_tails_under_wide_gamma_noise():
     y = -2 * x * rng.gamma(4, 1 / 4, len(x))
     low, high = sr.fit("b*x", {"x": x, "y": y}, error="predicted").band(x)
     assert [np.mean(y < low), np.mean(y > high)] == pytest.approx([0.025, 0.025], abs=0.004)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_relative_band_holds_under_wide_noise(sign):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 10, 20_000)
+    y = sign * 2 * x * rng.lognormal(0, 0.3, len(x))
+    with pytest.warns(sr.FitWarning, match="scatter of 30%"):
+        low, high = sr.fit("b*x", {"x": x, "y": y}).band(x)
+    assert np.mean((low < y) & (y < high)) == pytest.approx(0.95, abs=0.02)
 
 
 def test_levels_missing_values_and_the_origin_of_a_power():

@@ -110,3 +110,9 @@ def test_the_left_side_is_what_is_inverted():
 def test_bad_options(options):
     with pytest.raises(sr.SymfitRelError):
         sr.fit("a + b*x", LINE).invert(9, **options)
+
+
+def test_a_time_far_from_zero_keeps_its_digits():
+    fit = sr.fit("a + b*(t - 1.7e9)", {"t": 1.7e9 + np.arange(1.0, 9), "y": np.arange(2.0, 10)})
+    with pytest.warns(sr.FitWarning, match="t = 1700000008.5 lies outside .* 1700000001 to"):
+        fit.invert(9.5)
