@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..data.columns import is_dask
+from ..data.columns import column_names, is_dask
 from ..errors import DataError, FitWarning, SymfitRelError, listing
 from ..objectives.losses import objective_of_cost
 from ..results.evidence import Evidence
@@ -72,13 +72,18 @@ def fit_request(request: Request, data: Any, known: Array | None = None) -> Fit:
     try:
         if problem.rows < problem.free_size:
             raise DataError(
-                f"{problem.rows} rows cannot determine {problem.free_size} coefficients, "
-                f"{listing(curve.names)}; add rows, or fix some coefficients"
+                f"there are fewer rows ({problem.rows}) than coefficients ({problem.free_size}: "
+                f"{listing(curve.names)}); add rows, or fix some coefficients"
             )
         problem, route, optimum = solve(problem, hints, known)
         notes += judge(problem, optimum, curve.names, rows, curve.formula.variables)
     except SymfitRelError as refusal:
-        if notes:  # a mistyped column or dropped rows may well be the cause
+        # A mistyped column or dropped rows may well be the cause.
+        unused = {name.lower(): name for name in column_names(data) if name not in rows.ranges}
+        for name in curve.names:
+            if column := unused.get(name.lower()):
+                notes.append(f"{name} is a coefficient here; write {column} for the column")
+        if notes:
             raise type(refusal)(f"{refusal}. Note that {notes[0]}") from None
         raise
     solution = optimum.solution

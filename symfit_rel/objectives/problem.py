@@ -161,11 +161,15 @@ class Problem:
 
     def over_blocks(self, function: Callable[..., T], *arguments: Any, rows: int = 0) -> list[T]:
         """`function(block of rows, *arguments)` for every block, in order."""
-        rows = rows or min(BLOCK_ROWS, 2**22 // self.program.size)
-        if self.rows <= rows:
+        size = rows or min(BLOCK_ROWS, 2**22 // self.program.size)
+        if self.rows <= size:
             return [function(self, *arguments)]
-        parts = [slice(start, start + rows) for start in range(0, self.rows, rows)]
-        return in_threads(lambda part: function(self.take(part), *arguments), parts)
+        parts = [slice(start, start + size) for start in range(0, self.rows, size)]
+
+        def run(part: slice) -> T:
+            return function(self.take(part), *arguments)
+
+        return in_threads(run, parts) if self.rows > 8 * BLOCK_ROWS else list(map(run, parts))
 
     def sample(self, count: int) -> "Problem":
         return self if self.rows <= count else self.take(spread_rows(self.rows, count))
@@ -209,7 +213,7 @@ def in_threads(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # Beyond four threads the lock, held between numpy's calls, eats the gain.
-    workers = min(cores or 1, 4, len(items) // 4)
+    workers = min(cores or 1, 4, len(items))
     if workers < 2:
         return run(items)
     size = -(-len(items) // workers)

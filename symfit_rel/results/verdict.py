@@ -37,7 +37,7 @@ def judge(
             "there are as many coefficients as rows, so nothing checks the fit; add rows",
         ]
 
-    seen = problem.sample(GLANCE_ROWS)
+    seen, dominant = problem.sample(GLANCE_ROWS), []
     if optimum.pole or (optimum.pole is None and has_pole(seen, solution.values)):
         notes += _pole(seen, solution.values, variables)
     if optimum.rivals and not notes:
@@ -47,10 +47,12 @@ def judge(
         if solution.cost > 0.1 * baseline:
             notes += _constant(problem, seen, solution, baseline, freedom)
         if solution.cost > 1e-22 * baseline > 0 and freedom > 2:
-            notes += _dominant_row(problem, seen, solution, rows, freedom)
+            dominant = _dominant_row(problem, seen, solution, rows, freedom)
+            dominant = dominant or _near_zero_row(problem, solution, rows)
+            notes += dominant
     elif problem.loss != "minimax":
         notes += _robust_constant(seen, solution)
-    if problem.error == "relative" and problem.loss != "minimax":
+    if problem.error == "relative" and problem.loss != "minimax" and not dominant:
         notes += _bias(problem, seen, solution, freedom)
     return notes
 
@@ -187,6 +189,20 @@ def _dominant_row(
     return [
         f"{rows.place(row)} dominates the fit: without it, {min(share, 1):.0%} of the objective "
         "would go; check that row, or use loss='huber' or loss='gmse'"
+    ]
+
+
+def _near_zero_row(problem: Problem, solution: Solution, rows: Rows) -> list[str]:
+    """A response so near zero that it pins the curve there. Its leverage then rounds to 1."""
+    if problem.error != "relative" or solution.cost < 0.3 * problem.rows or not rows.columns:
+        return []
+    sizes = np.abs(problem.y)
+    least, next_least = np.partition(sizes, 1)[:2]
+    if least > 1e-3 * next_least:
+        return []
+    return [
+        f"{rows.place(int(sizes.argmin()))} dominates the fit, as its response is so near zero; "
+        "check that row, or use error='absolute'"
     ]
 
 

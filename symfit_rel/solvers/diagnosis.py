@@ -1,5 +1,7 @@
 """Why a problem has no optimum, or no single one, whatever the start."""
 
+from collections import Counter
+
 import numpy as np
 
 from ..arrays import Array
@@ -16,18 +18,16 @@ def inseparable(problem: Problem, values: Array) -> list[int]:
     rng, count = np.random.default_rng(0), 16 if problem.program.size < 50 else 2
     points = np.hstack([np.repeat(values[:, None], count, axis=1), plain_draws(rows, 2 * count)])
     points *= rng.uniform(0.95, 1.05, points.shape)
-    fewest: list[int] = []
+    verdicts: Counter[tuple[int, ...]] = Counter()
     for point in points.T:
         found = solution_at(rows, point, float(rows.cost(point)), Outcome.CONVERGED)
         if found.outcome is Outcome.UNDEFINED or not np.isfinite(found.factor).all():
             continue
         if found.condition < SINGULAR:
             return []
-        tangled = [j for j in undetermined(found) if j not in problem.program.steps]
-        # At an unlucky point, other coefficients lose their effect too.
-        if not fewest or (len(tangled) == 1, len(tangled)) < (len(fewest) == 1, len(fewest)):
-            fewest = tangled
-    return fewest
+        verdicts[tuple(j for j in undetermined(found) if j not in problem.program.steps)] += 1
+    # At an unlucky point, other coefficients lose their effect too.
+    return list(verdicts.most_common(1)[0][0]) if verdicts else []
 
 
 def undefined_rows(problem: Problem) -> tuple[Array, list[float] | None]:

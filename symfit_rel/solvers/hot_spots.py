@@ -1,46 +1,58 @@
 """The rows of tall data that a fit explains badly, such as a narrow peak that a sample missed."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..arrays import Array
-from ..objectives.problem import Problem, join
+from ..objectives.problem import BLOCK_ROWS, Problem, join
 
 # Windows of pure noise stay below this many standard deviations, even in 10^5 tries.
 _SIGNIFICANT = 5.5
-_BLOCK_ROWS = 2**17
 
 
 def hot_rows(problem: Problem, values: Array, count: int) -> Problem | None:
     """Up to about `count` rows around the worst local misfits, or None if there are none."""
     bins = int(np.clip(problem.rows // 4, 16, 2**16))
+    # Each stretch of rows returns all the bins, so there should be few.
+    stretch = max(-(-problem.rows // 4), BLOCK_ROWS)
     found = []
     for variable in range(min(len(problem.program.variables), 4)):
-        ends = np.array(problem.over_blocks(_ends, variable, rows=2**22))
+        ends = np.array(problem.over_blocks(_ends, variable, rows=problem.rows))
         low, high = ends.min(), ends.max()
         if not low < high:
             continue
-        grid = variable, low, (bins - 0.5) / (high - low), bins
-        sums, counts, undefined = sum(problem.over_blocks(_bin, values, grid, rows=_BLOCK_ROWS))
-        wanted = undefined > 0 if undefined.any() else _worst_bins(sums, counts)
-        if wanted.any():
+        grid = _Grid(variable, low, (bins - 0.5) / (high - low), bins)
+        totals = sum(problem.over_blocks(_bin, values, grid, rows=stretch))
+        sums, counts = totals.real, totals.imag
+        wanted = ~np.isfinite(sums)
+        if wanted.any() or (wanted := _worst_bins(sums, counts)).any():
             share = min(1.0, count / counts[wanted].sum())
-            found += problem.over_blocks(_select, values, grid, wanted, share, rows=_BLOCK_ROWS)
+            found += problem.over_blocks(_select, values, grid, wanted, share)
     return join(found) if found else None
+
+
+class _Grid(NamedTuple):
+    variable: int
+    low: float
+    density: float
+    bins: int
+
+    def bin_of(self, problem: Problem) -> Array:
+        return ((problem.inputs[self.variable] - self.low) * self.density).astype(np.intp)
 
 
 def _ends(problem: Problem, variable: int) -> tuple[float, float]:
     return problem.inputs[variable].min(), problem.inputs[variable].max()
 
 
-def _bin_of(problem: Problem, grid: tuple) -> Array:
-    variable, low, density, _ = grid
-    return ((problem.inputs[variable] - low) * density).astype(np.intp)
-
-
-def _bin(problem: Problem, values: Array, grid: tuple) -> Array:
-    index, residuals, bins = _bin_of(problem, grid), problem.softened(values), grid[-1]
-    sums = np.bincount(index, residuals, bins)
-    return np.array([np.nan_to_num(sums), np.bincount(index, None, bins), ~np.isfinite(sums)])
+def _bin(problem: Problem, values: Array, grid: _Grid) -> Array:
+    """Each bin's sum of residuals, with its count as the imaginary part: one scatter for both."""
+    totals = np.zeros(grid.bins, complex)
+    for start in range(0, problem.rows, BLOCK_ROWS):
+        block = problem.take(slice(start, start + BLOCK_ROWS))
+        np.add.at(totals, grid.bin_of(block), block.softened(values) + 1j)
+    return totals
 
 
 def _worst_bins(sums: Array, counts: Array) -> Array:
@@ -72,7 +84,7 @@ def _worst_bins(sums: Array, counts: Array) -> Array:
     return wanted
 
 
-def _select(problem: Problem, values: Array, grid: tuple, wanted: Array, share: float) -> Problem:
-    part = problem.take(np.flatnonzero(wanted[_bin_of(problem, grid)]))
+def _select(problem: Problem, values: Array, grid: _Grid, wanted: Array, share: float) -> Problem:
+    part = problem.take(np.flatnonzero(wanted[grid.bin_of(problem)]))
     undefined = part.take(np.flatnonzero(~np.isfinite(part.residuals(values)))[:5])
     return join([part.sample(int(np.ceil(share * part.rows))), undefined])

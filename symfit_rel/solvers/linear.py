@@ -51,7 +51,8 @@ def _refine(problem: Problem, values: Array, root: Array, precision: type) -> tu
 
 
 def _pull(problem: Problem, values: Array) -> Array:
-    block = problem.with_columns(lambda column: column.astype(values.dtype, copy=False)).block(
-        values
-    )
+    def widened(column: Array) -> Array:
+        return column.astype(values.dtype, copy=False) if column.dtype.kind == "f" else column
+
+    block = problem.with_columns(widened).block(values)
     return np.einsum("in,n->i", block, block[-1])

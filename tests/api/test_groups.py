@@ -1,0 +1,118 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from synthetic import DECAY, decay, noisy, quiet_fit, values
+
+import symfit_rel as sr
+
+PEAK = "a*exp(-(x - m)^2/(2*s^2)) + c"
+SHAPES = {
+    DECAY: lambda u, r: 5 * np.exp(-(10 ** r.uniform(0, 1.2)) * u) + r.uniform(0.2, 2),
+    PEAK: lambda u, r: 1 + 4 * np.exp(-(((u - r.uniform(0.1, 0.9)) / r.uniform(0.06, 0.2)) ** 2)),
+    "a*sin(w*x + p) + c": lambda u, r: 3 + np.sin(r.uniform(5, 40) * u + r.uniform(0, 6)),
+    "a*x^b": lambda u, r: u ** r.uniform(-2, 3),
+    "a*x + b": lambda u, r: 1 + r.uniform(1, 5) * u,
+}
+
+
+def varied(formula, groups):
+    """Groups of unequal size, scale and shape, with their rows shuffled."""
+    rng, parts = np.random.default_rng(0), []
+    for group in range(groups):
+        u = np.linspace(0.02, 1, rng.integers(25, 45))
+        across, up = 10 ** rng.uniform(-4, 4, 2)
+        y = up * noisy(SHAPES[formula](u, rng), 0.02, group)
+        parts.append(pd.DataFrame({"g": f"s{group:03}", "x": across * u, "y": y}))
+    return pd.concat(parts).sample(frac=1, random_state=0)
+
+
+def quiet_groups(*arguments, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sr.FitWarning)
+        return sr.fit_groups(*arguments, **options)
+
+
+@pytest.mark.parametrize("error", ["relative", "log", "absolute", "predicted"])
+@pytest.mark.parametrize("formula", SHAPES)
+def test_each_group_is_as_good_as_alone(formula, error):
+    data = varied(formula, 400 if error == "relative" else 20)
+    fits = quiet_groups(formula, data, by="g", error=error)
+    assert list(fits.groups) == sorted(set(data.g))
+    assert fits.ok.all()
+    for position in range(0, len(fits), len(fits) // 10):
+        alone = quiet_fit(formula, data[data.g == fits.groups[position]], error=error)
+        assert fits.objective[position] == pytest.approx(alone.objective, rel=1e-7)
+        for name in alone.params:
+            assert fits.params[name][position] == pytest.approx(alone.params[name], rel=1e-4)
+            assert fits.stderr[name][position] == pytest.approx(alone.stderr[name], rel=1e-2)
+    assert fits["s003"].objective == pytest.approx(fits.objective[3], rel=1e-7)
+
+
+def long_format(count=6, rows=20):
+    parts = [decay(rows, seed=seed) for seed in range(count)]
+    data = {name: np.concatenate([part[name] for part in parts]) for name in "xy"}
+    return data | {"g": np.repeat(np.arange(count), rows)}
+
+
+def test_a_bad_group_spoils_no_other():
+    data = long_format(7)
+    clean = sr.fit_groups(DECAY, data, by="g")
+    data["y"][20], data["x"][45], data["y"][60:78], data["y"][80:100] = 0, np.inf, np.nan, np.nan
+    data["x"][100:120] = 1
+    with pytest.warns(sr.FitWarning, match="5 of 7 groups could not be fitted; the first is 1"):
+        fits = sr.fit_groups(DECAY, data, by="g")
+    assert fits.ok.tolist() == [True, False, False, False, False, False, True]
+    causes = ["y is 0 in row 21 ", "infinite in row 46 ", "fewer rows (2)", "no rows", "told apart"]
+    assert all(cause in reason for cause, reason in zip(causes, fits.reason[1:]))
+    assert np.isnan([fits.params["a"][1:6], fits.stderr["a"][1:6], fits.objective[1:6]]).all()
+    assert fits.params["b"][fits.ok] == pytest.approx(clean.params["b"][fits.ok], rel=1e-6)
+    with pytest.raises(sr.FitError, match="y is 0"):
+        fits[1]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"start": {"a": 4, "b": 1, "c": 1}},
+        {"start": {"a": 4, "b": 1e4, "c": 1}},
+        {"bounds": {"b": (0.7, 2)}},
+        {"fixed": {"c": 1.01}},
+        {"sigma": "0.02*y", "absolute_sigma": True},
+        {"loss": "l1"},
+        {"loss": "huber", "error": "log"},
+    ],
+)
+def test_options_mean_what_they_do_in_fit(options):
+    fits = quiet_groups(DECAY, long_format(), by="g", **options)
+    for group in fits:
+        alone = quiet_fit(DECAY, decay(20, seed=group), **options)
+        assert [own[group] for own in fits.params.values()] == pytest.approx(
+            values(alone), rel=1e-5
+        )
+        assert fits.stderr["a"][group] == pytest.approx(alone.stderr["a"], rel=1e-2)
+        assert fits.notes[group] == "; ".join(alone.notes)
+
+
+@pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame])
+def test_several_keys_of_any_type(table):
+    data = long_format()
+    data["site"] = np.array(["north", "east"])[data["g"] % 2]
+    data["day"] = np.datetime64("2020-03-01", "ms") + (data["g"] // 2) * np.timedelta64(1, "D")
+    fits = sr.fit_groups(DECAY, table(data), by=["site", "day"])
+    frame = pd.DataFrame(fits.table())
+    assert frame.site.tolist() == ["east"] * 3 + ["north"] * 3
+    assert frame.b[3] == pytest.approx(sr.fit(DECAY, decay(20, seed=0)).params["b"], rel=1e-6)
+    assert fits[fits.groups[3]].params["b"] == pytest.approx(frame.b[3], rel=1e-6)
+
+
+def test_no_progress_bar_off_a_terminal(capsys):
+    sr.fit_groups(DECAY, long_format(), by="g")
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_mistyped_key_is_named():
+    with pytest.raises(sr.DataError, match="did you mean 'subject'"):
+        sr.fit_groups(DECAY, long_format() | {"subject": np.zeros(120)}, by="subjet")

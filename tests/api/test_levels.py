@@ -1,0 +1,68 @@
+"""`a[g]`, against the same model written out with a column of zeros and ones for each level."""
+
+import numpy as np
+import pytest
+from synthetic import noisy, quiet_fit, values
+
+import symfit_rel as sr
+
+X = np.tile(np.linspace(0.5, 8, 15), 2)
+IS_Q = np.repeat([0.0, 1.0], 15)
+DATA = {"x": X, "g": np.where(IS_Q, "q", "p"), "is_p": 1 - IS_Q, "is_q": IS_Q}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"error": "log"},
+        {"error": "predicted"},
+        {"loss": "l1"},
+        {"loss": "huber", "threshold": 0.02},
+    ],
+)
+@pytest.mark.parametrize(
+    ("formula", "curve"),
+    [
+        ("{}*x + b", (2 + IS_Q) * X + 1),
+        ("{}*x^b", (2 + IS_Q) * X**0.5),
+        ("b*x/({} + x)", 5 * X / (1 + 2 * IS_Q + X)),
+        ("exp(b*x/({} + x))", np.exp(2 * X / (1 + 2 * IS_Q + X))),
+    ],
+)
+def test_levels_equal_indicator_columns(formula, curve, options):
+    data = DATA | {"y": noisy(curve)}
+    fit = sr.fit(formula.format("a[g]"), data, **options)
+    written_out = sr.fit(formula.format("(p*is_p + q*is_q)"), data, **options)
+    assert fit.objective == pytest.approx(written_out.objective, rel=1e-8)
+    assert fit.params["a[q]"] == pytest.approx(written_out.params["q"], rel=1e-6)
+    assert fit.predict({"x": X, "g": DATA["g"]}) == pytest.approx(
+        written_out.predict(data), rel=1e-6
+    )
+
+
+def test_each_level_finds_its_own_peak():
+    x, level = np.tile(np.linspace(0, 100, 80), 5), np.repeat(np.arange(5), 80)
+    centres = np.array([80, 12, 47, 30, 66])
+    y = noisy(1 + 4 * np.exp(-(((x - centres[level]) / 3) ** 2)))
+    fit = sr.fit("c + a*exp(-((x - m[g])/w)^2)", {"x": x, "g": level, "y": y})
+    assert values(fit) == pytest.approx([1, 4, *centres, 3], rel=0.03)
+
+
+def test_two_hundred_levels():
+    x, level = np.tile(np.geomspace(0.1, 20, 20), 200), np.repeat(np.arange(200), 20)
+    y = noisy((1 + level) * x / (2 + x))
+    fit = sr.fit("Vm[g]*x/(K + x)", {"x": x, "g": level, "y": y})
+    assert values(fit) == pytest.approx([*range(1, 201), 2], rel=0.03)
+
+
+def test_options_name_one_level_or_all():
+    data = DATA | {"y": noisy((2 + IS_Q) * X**0.5)}
+    fit = quiet_fit("a[g]*x^b", data, fixed={"a[p]": 2.0}, bounds={"a": (0, 2.9)}, start={"a": 1})
+    assert (fit.params["a[p]"], fit.stderr["a[p]"], fit.params["a[q]"]) == (2.0, 0.0, 2.9)
+
+
+def test_an_unseen_level_is_refused():
+    fit = sr.fit("a[g]*x", DATA | {"y": noisy(X)})
+    with pytest.raises(sr.DataError, match="'r' in row 2 .*has not seen"):
+        fit.predict({"x": [1, 2], "g": ["p", "r"]})
