@@ -92,7 +92,10 @@ def whole_fixed(curve: Curve, fixed: Mapping[str, float]) -> Fixed:
 def _positions(curve: Curve, option: str, mapping: Any) -> Iterator[tuple[str, list[int], Any]]:
     """Each entry with the free coefficients that it sets. One for a level overrides one for all."""
     names, formula = curve.names, curve.formula
-    for name, value in sorted(_items(option, mapping), key=lambda item: item[0] in names):
+    entries = _items(option, mapping)
+    for name, value in (
+        sorted(entries, key=lambda entry: entry[0] in names) if curve.levels else entries
+    ):
         if name in names:
             yield name, [names.index(name)], value
         elif name in formula.coefficients:
@@ -140,14 +143,16 @@ def read_hints(
         raise SymfitRelError(f"seed must be a whole number from 0 up, not {seed!r}")
     low, high = [math.nan] * len(curve.names), [math.nan] * len(curve.names)
     for name, positions, value in _positions(curve, option, start) if start is not None else ():
-        if isinstance(value, tuple | list) or getattr(value, "ndim", 0):
+        if type(value) in (float, int) and math.isfinite(value):
+            ends = (float(value),) * 2
+        elif isinstance(value, tuple | list) or getattr(value, "ndim", 0):
             ends = _pair(value, f"the start of {name}", False)
         else:
             ends = (_number(value, "the start of " + name),) * 2
         for position in positions:
             low[position], high[position] = ends
-    is_start = all(map(float.__eq__, low, high))
-    hints = Hints(np.array(low), np.array(high), starts, seed, is_start)
+    is_start, lowest = all(map(float.__eq__, low, high)), np.array(low)
+    hints = Hints(lowest, lowest if is_start else np.array(high), starts, seed, is_start)
     return hints if bounds is None else _within_bounds(hints, bounds, curve.names)
 
 

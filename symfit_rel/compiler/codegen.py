@@ -33,7 +33,7 @@ def generate(
     return sp.lambdify(
         list(arguments),
         results,
-        modules=[{**namespace, "_power": _power, "_root": np.sqrt}],
+        modules=[{**namespace, "_power": _power, "_root": np.sqrt, "_raise": np.power}],
         printer=printer,
         cse=lambda _: (steps, results),
         use_imps=False,
@@ -47,8 +47,8 @@ def _finite(value: Array) -> Array:
 
 def _power(base: Array, exponent: int) -> Array:
     """Whole powers by squaring, many times faster than numpy's pow."""
-    if exponent == 1:
-        return base
+    if exponent < 3:
+        return base * base if exponent == 2 else base
     half = _power(base * base, exponent // 2)
     return half * base if exponent % 2 else half
 
@@ -106,9 +106,12 @@ class _Printer:
             return self.doprint(base)
         if exponent == sp.S.Half:
             return f"_root({self.doprint(base)})"
+        if exponent == 2 and base.is_Symbol:
+            return f"({base.name}*{base.name})"
         if exponent.is_Integer and 1 < exponent <= 32:
             return f"_power({self.doprint(base)}, {exponent})"
-        return f"({self.doprint(base)}**{self.doprint(exponent)})"
+        # Python's own ** would turn a negative float complex.
+        return f"_raise({self.doprint(base)}, {self.doprint(exponent)})"
 
 
 def _is_divisor(node: sp.Expr) -> bool:

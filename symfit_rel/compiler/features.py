@@ -21,6 +21,10 @@ class Wave(NamedTuple):
     shift: sp.Expr  # the angle's slope in the phase
 
 
+def _is_difference(node: sp.Expr) -> bool:
+    return any(term.could_extract_minus_sign() for term in node.args)
+
+
 def _is_positive(node: sp.Expr) -> bool:
     """Whether a node is never negative, whatever the values in it."""
     if node.is_Add or node.is_Mul or isinstance(node, Group):
@@ -69,6 +73,9 @@ class Features:
             for node in sums
             if any(self._varies(term) and not self._inside([term]) for term in node.args)
         ]
+        # The K of x/(K + x) sets a scale, and marks no place.
+        scales = {node.base for node in self._nodes if node.is_Pow and node.exp == -1}
+        shifted = [node for node in shifted if node not in scales or _is_difference(node)]
         offsets = [term for node in shifted for term in node.args if not self._varies(term)]
         return tuple(sorted({*self._inside(offsets), *self.steps()} - self._linear))
 

@@ -98,6 +98,12 @@ class Program:
         return self._compile(divisors) if divisors else None
 
     @cached_property
+    def has_curved_divisor(self) -> bool:
+        """Whether a divisor could pass through zero twice between two rows."""
+        divisors = self._features.divisors()
+        return not all(linear_coefficients(divisor, self.variables) for divisor in divisors)
+
+    @cached_property
     def waves(self) -> list[tuple[Wave, Kernel]]:
         """Each wave, with a kernel for its [angle, rate, shift]."""
         waves = self._features.waves()

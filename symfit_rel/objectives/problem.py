@@ -94,7 +94,11 @@ class Problem:
     def block(self, values: Array, plain: bool = False) -> Array:
         """The weighted gradient with the residuals last: r(c + step) is near r - step @ gradient."""
         kernel = self.program.careful if self.careful else self.program.fused
-        return self._stack(kernel(*values, *self.inputs), values, plain)
+        try:  # Python's floats meet an array quicker than numpy's scalars do
+            outputs = kernel(*(values.tolist() if values.ndim == 1 else values), *self.inputs)
+        except ZeroDivisionError:
+            outputs = kernel(*values, *self.inputs)
+        return self._stack(outputs, values, plain)
 
     def finite_block(self, values: Array, plain: bool = False) -> Array:
         """As `block`, with a gradient that is finite wherever f is."""
@@ -114,7 +118,8 @@ class Problem:
         return self._stack(self.program.basis(*values, *self.inputs), values, plain=True)
 
     def _weigh(self, f: Array, plain: bool) -> tuple[Array, Array | None]:
-        residuals, rate = compare(self.error, self.y, f, self.weights)
+        weights = self.weights if self._weights is None else self._weights
+        residuals, rate = compare(self.error, self.y, f, weights)
         if not plain and self.error == "predicted":
             factor = deviance_factor(self.y, f)
             return residuals * factor, rate / factor

@@ -13,10 +13,10 @@ from ..data.rows import Rows
 from ..errors import listing
 from ..objectives.problem import Problem
 from ..solvers.curves import Curves
-from ..solvers.optimum import GLANCE_ROWS, Optimum
+from ..solvers.optimum import GLANCE_ROWS, Optimum, constant_baseline
 from ..solvers.reduction import Reducer, column_norms
 from ..solvers.solution import Solution
-from ..solvers.symptoms import constant_cost, has_pole
+from ..solvers.symptoms import has_pole
 from .refusals import check_range, judge_unsound
 
 
@@ -43,7 +43,7 @@ def judge(
     if optimum.rivals and not notes:
         notes += _rival(problem, optimum, names, freedom)
     if problem.loss == "l2":
-        baseline = optimum.baseline or float(constant_cost(seen)) * problem.rows / seen.rows
+        baseline = optimum.baseline or constant_baseline(problem)
         if solution.cost > 0.1 * baseline:
             notes += _constant(problem, seen, solution, baseline, freedom)
         if solution.cost > 1e-22 * baseline > 0 and freedom > 2:

@@ -28,7 +28,7 @@ def descend(problem: Problem, start: Array, iterations: int = 400) -> Solution:
     # The last step is not evaluated, so it must be small enough to leave the covariance as it is.
     last_step = 1e-5 if problem.rows > BLOCK_ROWS else 2e-7
     region = _Region(triangle)
-    history: tuple[Array, Array] | None = None  # the last full step, and the move made for it
+    history: tuple[Array, Array] | None = None  # the last full step, and where it began
     previous = slowest = 0.0
     bend, checkpoint = False, length
     block, outcome = reduce.block, Outcome.EXHAUSTED
@@ -51,9 +51,9 @@ def descend(problem: Problem, start: Array, iterations: int = 400) -> Solution:
                     length = math.sqrt(max((length - reach) * (length + reach), 0.0))
                     break
             if history and 0.1 < rate and reach < 0.05 * length:
-                move, slowest = _extrapolate(triangle, step, *history), 0.5
+                move, slowest = _extrapolate(triangle, step, history[0], values - history[1]), 0.5
 
-        trial = _advance(problem, values, move, bend)
+        trial = _advance(problem, values, move, bend) if bend or bounds else values + move
         tried, tried_length = reduce(trial)
         ratio = _gain_ratio(length, tried_length, reach)
         if not ratio > 0.25 and reach > 1e-6 * length and len(problem.program.amplitudes):
@@ -71,7 +71,7 @@ def descend(problem: Problem, start: Array, iterations: int = 400) -> Solution:
         if blind and (bounds or dnrm2(tried[:size, size]) < reach) and (rate < 1 or not history):
             ratio = 1.0
         if ratio > 1e-4:
-            history = (step, trial - values) if full else None
+            history = (step, values) if full else None
             values, triangle, length, block = trial, tried, tried_length, reduce.block
             previous = reach if full else 0.0
         elif move is not step:

@@ -1,5 +1,6 @@
 """The best optimum of a problem: straight from a start where that can be trusted, or by search."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .draws import Hints
 from .hot_spots import hot_rows
 from .level_starts import level_starts
 from .polish import polish
+from .reduction import column_norms
 from .search import search
 from .solution import Outcome, Solution
 from .starts import Tried, pole_penalty, score
@@ -37,11 +39,16 @@ def find_optimum(problem: Problem, hints: Hints) -> Optimum:
         return _search(problem, hints, None)
     local = polish_from(problem, hints.low)
     if local.is_sound:
-        seen = problem.sample(GLANCE_ROWS)
-        baseline = float(constant_cost(seen)) * problem.rows / seen.rows
-        if local.cost < 0.5 * baseline and not is_suspect(problem, seen, local, baseline):
+        baseline = constant_baseline(problem)
+        if local.cost < 0.5 * baseline and not is_suspect(problem, local, baseline):
             return Optimum(local, baseline=baseline, pole=False)
     return _search(problem, hints, local)
+
+
+def constant_baseline(problem: Problem) -> float:
+    """The cost of the best constant, estimated from a sample where the rows are many."""
+    seen = problem.sample(GLANCE_ROWS)
+    return float(constant_cost(seen)) * problem.rows / seen.rows
 
 
 def polish_from(problem: Problem, start: Array) -> Solution:
@@ -66,17 +73,23 @@ def _rounding(solution: Solution) -> float:
     return float(np.sum((1e-13 * solution.factor * solution.values) ** 2))
 
 
-def is_suspect(problem: Problem, seen: Problem, solution: Solution, baseline: float) -> bool:
+def is_suspect(problem: Problem, solution: Solution, baseline: float = 0.0) -> bool:
     """Whether the residuals or a pole suggest that a better optimum exists."""
-    if has_pole(seen, solution.values):
+    seen, values, block = problem.sample(GLANCE_ROWS), solution.values, solution.block
+    if seen.program.divisors and has_pole(seen, values):
         return True
     if solution.cost < 1e-24 * baseline:
         return False
-    block = solution.block
-    if has_pattern(seen.softened(solution.values) if block is None else block[-1], seen.variables):
+    residuals = seen.softened(values) if block is None else block[-1]
+    if has_pattern(residuals, seen.variables):
         return True
-    narrow = seen is not problem and problem.program.locations
-    return bool(narrow) and hot_rows(problem, solution.values, 1) is not None
+    if problem.rows <= 2 * SAMPLE_ROWS:
+        return False
+    # A narrow feature that the sample lacks leaves its coefficients weak, or shows in the cost.
+    variance = residuals @ residuals / seen.rows
+    weak = (np.abs(values) < 30 * math.sqrt(variance) * column_norms(solution.root.T)).any()
+    unseen = problem.loss == "l2" and solution.cost > 1.25 * variance * problem.rows
+    return bool(weak or unseen) and hot_rows(problem, values, 1) is not None
 
 
 def rank(problem: Problem, solution: Solution) -> float:
@@ -135,39 +148,39 @@ def _search_tall(
     problem: Problem, hints: Hints, seeds: Array | None, best: Solution | None
 ) -> Optimum:
     """Search a sample, polish on all rows, and go on while those show what the sample lacked."""
-    base, hot, failures = problem.sample(SAMPLE_ROWS), [], 0
-    if best is not None and (rows := hot_rows(problem, best.values, SAMPLE_ROWS)):
-        hot.append(rows)
-    for _ in range(4 + len(problem.program.locations)):
+    program, baseline = problem.program, constant_baseline(problem)
+    base, hot, failures = problem.sample(SAMPLE_ROWS // 2), [], 0
+    for attempt in range(5 + len(program.locations)):
+        if best is not None:
+            if (rows := hot_rows(problem, best.values, SAMPLE_ROWS)) is not None:
+                hot.append(rows)
+            if failures or rows is None:
+                base = problem.sample(min(5 * base.rows, 16 * SAMPLE_ROWS))
         sample = join([base, *hot]).in_order()
-        tried = search(sample, hints, seeds, thinning=problem.rows / base.rows)
-        starts = tried.values[:, leaders(tried, 1.1)]
-        if starts.shape[1] > 1:
-            wider = join([problem.sample(16 * SAMPLE_ROWS), *hot])
-            starts = np.array([polish(wider, start).values for start in starts.T]).T
-            starts = starts[:, np.argsort([problem.cost(start) for start in starts.T])]
-        found = _as_twin(
-            problem,
-            polish(problem, choose_twin(sample, starts[:, :1], hints.middle)[:, 0]),
-            hints.middle,
-        )
-        improved = is_better(problem, found, best)
-        if best is None or improved:
+        # Frequencies beyond the sample's own reach are slow to look for, so they wait a turn.
+        tried = search(sample, hints, seeds, 1.0 if best is None else problem.rows / base.rows)
+        found = _best_on_all_rows(problem, hot, tried, hints)
+        if improved := is_better(problem, found, best):
             best = found
-        failures += not improved
-        rows = hot_rows(problem, best.values, SAMPLE_ROWS)
-        # Where every start agrees on a smooth formula, a misfit is the formula's own.
-        agreed = np.mean(tried.rank <= tried.rank[0] * (1 + 1e-4)) > 0.3
-        smooth = not (problem.program.locations or problem.program.waves)
-        if (
-            best.is_sound
-            and (rows is None or (agreed and smooth and improved))
-            or failures > 1
-            or hints.starts
-        ):
+        assert best is not None
+        failures, seeds = failures + (not improved), best.values[:, None]
+        if hints.starts or failures > 1:
             break
-        if not improved or rows is None:
-            base = problem.sample(min(8 * base.rows, 16 * SAMPLE_ROWS))
-        hot, seeds = hot + [rows] * (rows is not None), best.values[:, None]
+        if best.is_sound and best.cost < 0.5 * baseline:
+            # Where the starts agree on a smooth formula, a misfit is the formula's own.
+            agreed = np.mean(tried.rank <= tried.rank[0] * (1 + 1e-4)) > 0.3
+            smooth = agreed and not (program.locations or program.waves)
+            if (smooth and (attempt or hot)) or not is_suspect(problem, best, baseline):
+                break
     assert best is not None
-    return Optimum(best, True, tried)
+    return Optimum(best, True, tried, baseline=baseline)
+
+
+def _best_on_all_rows(problem: Problem, hot: list[Problem], tried: Tried, hints: Hints) -> Solution:
+    starts = tried.values[:, leaders(tried, 1.1)]
+    if starts.shape[1] > 1:
+        wider = join([problem.sample(16 * SAMPLE_ROWS), *hot])
+        starts = np.array([polish(wider, start).values for start in starts.T]).T
+        starts = starts[:, np.argsort([problem.cost(start) for start in starts.T])]
+    start = choose_twin(problem.sample(GLANCE_ROWS), starts[:, :1], hints.middle)[:, 0]
+    return _as_twin(problem, polish(problem, start), hints.middle)

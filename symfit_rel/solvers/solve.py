@@ -53,8 +53,7 @@ def solve(
     plain = problem.least_squares()
     if hints.is_start and problem.loss in KINKED_LOSSES and route != "linear":
         local = _from_start(problem, plain, hints.low)
-        seen = problem.sample(GLANCE_ROWS)
-        if local.is_sound and not is_suspect(problem, seen, local, 0.0):
+        if local.is_sound and not is_suspect(problem, local):
             return problem, route, Optimum(local)
     first = _least_squares(plain, hints._replace(starts=None), route)
     if first.solution.outcome is Outcome.UNDEFINED or (

@@ -11,6 +11,11 @@ CLEAR_PATTERN = 2.4
 _PROBES = np.linspace(0.0, 1.0, 200)
 
 
+def dot(left: Array, right: Array) -> Array:
+    """Along the last axis."""
+    return left.dot(right) if left.ndim == right.ndim == 1 else np.vecdot(left, right)
+
+
 def neighbour_agreement(residuals: Array, variables: Sequence[Array]) -> Array:
     """How well residuals agree with their neighbours, in the variable where they do so most.
 
@@ -24,10 +29,10 @@ def neighbour_agreement(residuals: Array, variables: Sequence[Array]) -> Array:
             ordered = residuals
         else:
             ordered = np.take_along_axis(residuals, x.argsort(), axis=1)
-        own = np.vecdot(ordered[..., 1:], ordered[..., :-1])
+        own = dot(ordered[..., 1:], ordered[..., :-1])
         found = own if found is None else np.maximum(found, own)
     # A handful of rows could never reach a high score, so they count as more.
-    return found * max(residuals.shape[-1], 23) ** 0.5 / np.vecdot(residuals, residuals)
+    return found * max(residuals.shape[-1], 23) ** 0.5 / dot(residuals, residuals)
 
 
 def has_pattern(residuals: Array, variables: Sequence[Array]) -> Array:
@@ -35,8 +40,9 @@ def has_pattern(residuals: Array, variables: Sequence[Array]) -> Array:
 
 
 def probes(problem: Problem) -> Sequence[Array]:
-    """Inputs at which to look for poles: an even grid over one variable, or else the rows."""
-    if len(problem.program.variables) > 1 or problem.y.ndim > 1:
+    """Inputs at which to look for poles: the rows, or an even grid if they might miss one."""
+    program = problem.program
+    if not program.has_curved_divisor or len(program.variables) > 1 or problem.y.ndim > 1:
         return problem.inputs
     x, *constants = problem.inputs
     low = x[x.argmin()]
@@ -62,6 +68,6 @@ def constant_cost(problem: Problem) -> Array:
         spread = y - y.sum(axis=-1, keepdims=True) / y.shape[-1]
     else:
         y = y * weights
-        level = np.vecdot(y, weights) / np.vecdot(weights, weights)
+        level = dot(y, weights) / dot(weights, weights)
         spread = y - weights * (level[..., None] if level.ndim else level)
-    return np.vecdot(spread, spread)
+    return dot(spread, spread)

@@ -74,7 +74,7 @@ def test_linear_coefficients_superpose():
 @np.errstate(all="ignore")
 def test_an_affine_logarithm_is_the_logarithm():
     checked = 0
-    for text, program, point in random_programs(400):
+    for text, program, point in random_programs(600):
         if program.log_linear:
             affine, logged = program.log_linear
             logs = point.copy()
