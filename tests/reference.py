@@ -49,3 +49,8 @@ def digits(found, expected):
     """The least number of correct digits over two mappings; absolute where the truth is zero."""
     errors = [abs(found[key] - value) / (abs(value) or 1) for key, value in expected.items()]
     return -np.log10(np.max([*errors, 1e-16]))
+
+
+def reaches(fit, objective):
+    """Whether a fit is as good as a known optimum. That of exact data is mostly rounding."""
+    return fit.objective <= objective * (1 + (1e-6 if fit.scores.r2 < 1 - 1e-15 else 0.1))

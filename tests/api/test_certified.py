@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from reference import CASES, NIST, csv, digits, needs_data, nist
+from reference import CASES, NIST, csv, digits, needs_data, nist, reaches
 from synthetic import quiet_fit
 
 import symfit_rel as sr
@@ -35,10 +35,6 @@ def test_nist_from_official_starts(name, which):
     fit = quiet_fit(problem.formula, problem.data, error="absolute", start=problem.starts[which])
     assert digits(fit.params, problem.params) >= 8
     assert digits(fit.stderr, problem.stderr) >= (2 if name == "Lanczos1" else 6)
-
-
-def reaches(fit, objective):
-    return fit.objective <= objective * (1 + (1e-6 if fit.scores.r2 < 1 - 1e-15 else 0.1))
 
 
 @pytest.mark.parametrize("name", NIST["nonlinear"])

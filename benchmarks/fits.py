@@ -1,0 +1,205 @@
+"""One fit: each route, error and loss. To agree is to reach an objective no worse than the peer's."""
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+
+import lmfit
+import numpy as np
+import statsmodels.api as sm
+import sympy
+from measure import SIZES, Row, mean_of, race
+from models import CASES, PLANE, POWER_LAW, RECOVERY, Case, plane, weighted_design
+from scipy.optimize import curve_fit, least_squares, linprog, minimize
+from scipy.special import huber
+
+import symfit_rel as sr
+
+
+def objective(residuals: np.ndarray, loss: str, threshold: float | None) -> float:
+    if loss in ("l1", "minimax"):
+        return np.abs(residuals).sum() if loss == "l1" else np.abs(residuals).max()
+    if loss == "gmse":
+        return np.exp(np.log(residuals**2 + threshold).mean())
+    return huber(threshold, residuals).sum() if loss == "huber" else residuals @ residuals
+
+
+def no_worse(fit: sr.Fit, residuals: np.ndarray) -> bool:
+    return fit.objective <= objective(residuals, fit.loss, fit.threshold) * (1 + 1e-9)
+
+
+def compiling() -> Iterator[Row]:
+    case, fresh = CASES[-1], itertools.count(2)
+    data = case.data(50)
+
+    # A new constant each time defeats every cache.
+    def ours() -> sr.Fit:
+        sympy.core.cache.clear_cache()
+        return sr.fit(f"{case.formula} + {next(fresh)}e-12", data, start=case.start)
+
+    def theirs() -> list:
+        sympy.core.cache.clear_cache()
+        symbols = sympy.symbols(["x", *case.truth])
+        f = sympy.sympify(f"{case.formula} + {next(fresh)}e-12")
+        return sympy.lambdify(symbols, [f, *(f.diff(s) for s in symbols[1:])], cse=True)
+
+    def agree(fit: sr.Fit, function) -> bool:
+        return np.allclose(fit.predict(data), function(data["x"], *fit.params.values())[0])
+
+    yield race("Compile 5 coefficients, and fit", 50, ours, "sympy, compile only", theirs, agree)
+
+
+def against_curve_fit(
+    task: str, case: Case, rows: int, error: str, started: bool, target: float | None
+) -> Row:
+    data = case.data(rows)
+    x, y, f = data["x"], data["y"], case.function
+
+    def theirs() -> np.ndarray:
+        if error == "log":
+            return curve_fit(lambda x, *c: np.log(f(x, *c)), x, np.log(y), case.guess)[0]
+        found = curve_fit(f, x, y, case.guess, sigma=None if error == "absolute" else y)[0]
+        for _ in range(2 if error == "predicted" else 0):
+            found = curve_fit(f, x, y, found, sigma=f(x, *found))[0]
+        return found
+
+    def agree(fit: sr.Fit, found: np.ndarray) -> bool:
+        curve = f(x, *found)
+        if error == "predicted":
+            return no_worse(fit, np.sqrt(np.abs(2 * (y / curve - 1 - np.log(y / curve)))))
+        return no_worse(
+            fit, {"log": np.log(y / curve), "absolute": y - curve}.get(error, 1 - curve / y)
+        )
+
+    ours = partial(sr.fit, case.formula, data, error=error, start=case.start if started else None)
+    peer = (
+        "curve_fit"
+        + ", reweighted twice" * (error == "predicted")
+        + ", with a start" * (not started)
+    )
+    return race(task, rows, ours, peer, theirs, agree, target)
+
+
+def against_lmfit(case: Case) -> Row:
+    data = case.data(50)
+    model = lmfit.models.ExpressionModel(case.formula.replace("^", "**"))
+    start = model.make_params(**case.start)
+    return race(
+        "Relative error, from a start",
+        50,
+        partial(sr.fit, case.formula, data, start=case.start),
+        "lmfit ExpressionModel",
+        lambda: model.fit(data["y"], start, x=data["x"], weights=1 / data["y"]).residual,
+        no_worse,
+        10,
+    )
+
+
+def least_squares_fits() -> Iterator[Row]:
+    yield mean_of([against_lmfit(case) for case in CASES])
+    for task, error, started, targets in [
+        ("Relative error, from a start", "relative", True, (1, None, 10)),
+        ("Relative error, no start", "relative", False, (None, None, 4)),
+        ("Absolute error, from a start", "absolute", True, (1, None, None)),
+        ("Log error, from a start", "log", True, (None,) * 3),
+        ("Predicted error, from a start", "predicted", True, (None,) * 3),
+    ]:
+        for rows, target in zip(SIZES, targets):
+            yield mean_of(
+                [against_curve_fit(task, case, rows, error, started, target) for case in CASES]
+            )
+
+
+def linear_fits() -> Iterator[Row]:
+    for rows in SIZES:
+        yield _linear(rows)
+    for rows in SIZES:
+        yield _log_linear(rows)
+
+
+def _linear(rows: int) -> Row:
+    data = plane(rows)
+    return race(
+        "Linear route, 5 coefficients",
+        rows,
+        partial(sr.fit, PLANE, data),
+        "design and lstsq",
+        lambda: np.linalg.lstsq(weighted_design(data), np.ones(rows))[0],
+        lambda fit, found: no_worse(fit, 1 - weighted_design(data) @ found),
+        4 if rows == SIZES[-1] else None,
+    )
+
+
+def _log_linear(rows: int) -> Row:
+    data = POWER_LAW.data(rows)
+    x, y = data["x"], data["y"]
+    return race(
+        "Log-linear route",
+        rows,
+        partial(sr.fit, POWER_LAW.formula, data, error="log"),
+        "polyfit of logarithms",
+        lambda: np.polyfit(np.log(x), np.log(y), 1),
+        lambda fit, found: no_worse(fit, np.log(y) - np.polyval(found, np.log(x))),
+    )
+
+
+def _linear_loss(loss: str, rows: int, quantreg: dict[int, Row]) -> Row:
+    data, ones = plane(rows), np.ones(rows)
+    design, ours = weighted_design(data), partial(sr.fit, PLANE, data, loss=loss)
+    threshold, tall = ours().threshold, rows == SIZES[-1]
+
+    def agree(fit: sr.Fit, found: np.ndarray) -> bool:
+        return no_worse(fit, 1 - design @ found)
+
+    def minimax() -> np.ndarray:
+        sides = np.block([[design, -ones[:, None]], [-design, -ones[:, None]]])
+        return linprog(np.eye(6)[5], sides, np.r_[ones, -ones], bounds=(None, None)).x[:5]
+
+    def robust() -> np.ndarray:
+        kind, scale = ("huber", threshold) if loss == "huber" else ("cauchy", threshold**0.5)
+        first = np.linalg.lstsq(design, ones)[0]
+        return least_squares(
+            lambda c: design @ c - 1, first, lambda c: design.copy(), loss=kind, f_scale=scale
+        ).x
+
+    task = f"Linear, {loss}"
+    if loss == "l1":
+        theirs = lambda: sm.QuantReg(ones, design).fit().params  # noqa: E731
+        quantreg[rows] = race(task, rows, ours, "QuantReg", theirs, agree, 20 if tall else None)
+        return quantreg[rows]
+    if tall:
+        found = race(task, rows, ours, "", lambda: np.linalg.lstsq(design, ones)[0], agree, 10)
+        return found._replace(peer="QuantReg's l1", theirs=quantreg[rows].theirs)
+    if loss == "minimax":
+        return race(task, rows, ours, "linprog", minimax, agree)
+    return race(task, rows, ours, "least_squares, given our threshold", robust, agree)
+
+
+def _nonlinear_loss(loss: str, rows: int) -> Row:
+    case = RECOVERY
+    data = case.data(rows)
+    threshold = {"huber": 0.04, "gmse": 0.03**2}.get(loss)
+
+    def residuals(c: np.ndarray) -> np.ndarray:
+        return 1 - case.function(data["x"], *c) / data["y"]
+
+    def theirs() -> np.ndarray:
+        if threshold:
+            kind, scale = ("huber", threshold) if loss == "huber" else ("cauchy", threshold**0.5)
+            return residuals(least_squares(residuals, case.guess, loss=kind, f_scale=scale).x)
+        found = minimize(
+            lambda c: objective(residuals(c), loss, None), case.guess, method="Nelder-Mead"
+        )
+        return residuals(found.x)
+
+    ours = partial(sr.fit, case.formula, data, loss=loss, threshold=threshold, start=case.start)
+    peer = "least_squares" if threshold else "Nelder-Mead"
+    return race(f"Nonlinear, {loss}, from a start", rows, ours, peer, theirs, no_worse)
+
+
+def losses() -> Iterator[Row]:
+    quantreg: dict[int, Row] = {}
+    for loss, rows in itertools.product(["l1", "minimax", "huber", "gmse"], SIZES):
+        yield _linear_loss(loss, rows, quantreg)
+    for loss, rows in itertools.product(["l1", "minimax", "huber", "gmse"], SIZES):
+        yield _nonlinear_loss(loss, rows)

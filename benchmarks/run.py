@@ -1,0 +1,30 @@
+"""Time every public feature beside the fastest Python peer, and print a Markdown table.
+
+python benchmarks/run.py [SECTION ...]
+"""
+
+import sys
+import warnings
+
+from command_line import processes
+from fits import compiling, least_squares_fits, linear_fits, losses
+from many import many_curves
+from measure import HEADER
+from results import after_a_fit
+
+SECTIONS = {
+    "compile": compiling,
+    "least-squares": least_squares_fits,
+    "linear": linear_fits,
+    "losses": losses,
+    "results": after_a_fit,
+    "many": many_curves,
+    "command-line": processes,
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(HEADER)
+    for name in sys.argv[1:] or SECTIONS:
+        for row in SECTIONS[name]():
+            print(row, flush=True)
