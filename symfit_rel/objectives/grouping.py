@@ -8,7 +8,7 @@ from ..arrays import Array
 from .problem import Problem
 
 # Values in one column of a set of curves. It bounds the memory, whatever the number of groups.
-_SET_VALUES = 2**17
+_SET_VALUES = 2**19
 
 
 class Grouping:

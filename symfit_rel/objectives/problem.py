@@ -166,7 +166,10 @@ class Problem:
 
     def over_blocks(self, function: Callable[..., T], *arguments: Any, rows: int = 0) -> list[T]:
         """`function(block of rows, *arguments)` for every block, in order."""
-        size = rows or min(BLOCK_ROWS, 2**22 // self.program.size)
+        threaded, width = self.rows > 8 * BLOCK_ROWS, self.program.size
+        # Threads wait less for each other on longer blocks, until BLAS starts threads of its own.
+        longest = min(max(BLOCK_ROWS, 990_000 // (width * (width + 1))), 50_000)
+        size = rows or min(longest if threaded else BLOCK_ROWS, 2**22 // width)
         if self.rows <= size:
             return [function(self, *arguments)]
         parts = [slice(start, start + size) for start in range(0, self.rows, size)]
@@ -174,7 +177,7 @@ class Problem:
         def run(part: slice) -> T:
             return function(self.take(part), *arguments)
 
-        return in_threads(run, parts) if self.rows > 8 * BLOCK_ROWS else list(map(run, parts))
+        return in_threads(run, parts) if threaded else list(map(run, parts))
 
     def sample(self, count: int) -> "Problem":
         return self if self.rows <= count else self.take(spread_rows(self.rows, count))

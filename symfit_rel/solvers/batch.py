@@ -4,6 +4,7 @@ Coefficients have shape (m, k), and every small matrix has the index k last, so 
 does a step of the algebra for all k.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ..arrays import Array
 from ..objectives.problem import Problem
 
 # Values in one column of a batch: few enough that its temporaries stay in the cache.
-BATCH_VALUES = 24_000
+BATCH_VALUES = 40_000
 # A pivot below this, in a matrix with a unit diagonal, is rounding.
 _TINY_PIVOT = 1e-14
 
@@ -33,7 +34,7 @@ def chunks(count: int, rows: int) -> list[slice]:
 def cross_products(block: Array) -> tuple[Array, Array]:
     """`gram` and `norms` of a block of shape (m + 1, k, n)."""
     size = len(block) - 1
-    gram = np.vecdot(block[:, None], block)
+    gram = _products(block)
     squares = gram.reshape(-1, gram.shape[-1])[:: size + 2][:size]
     norms = np.sqrt(squares)
     scale = np.ones(gram.shape[1:])
@@ -44,7 +45,7 @@ def cross_products(block: Array) -> tuple[Array, Array]:
         part = block[:, extreme]
         peaks = np.maximum(np.abs(part[:size]).max(axis=-1), 1e-300)
         part[:size] /= peaks[..., None]
-        gram[..., extreme] = np.vecdot(part[:, None], part)
+        gram[..., extreme] = _products(part)
         lengths = np.maximum(np.sqrt(squares[:, extreme]), 1.0)
         scale[:size, extreme], norms[:, extreme] = 1 / lengths, lengths * peaks
     gram *= scale
@@ -52,13 +53,24 @@ def cross_products(block: Array) -> tuple[Array, Array]:
     return gram, norms
 
 
-def eliminate(matrix: Array, pivots: "range | tuple[int, ...]") -> None:
-    """Gauss-Jordan elimination in place. A column that adds nothing new gets the solution zero."""
+def _products(block: Array) -> Array:
+    gram = np.empty((len(block), len(block), block.shape[1]))
+    # As in `reduction`, BLAS is far quicker when the product is not symmetric.
+    gram[:-1] = (block[:-1].transpose(1, 0, 2) @ block.transpose(1, 2, 0)).transpose(1, 2, 0)
+    gram[-1, :-1], gram[-1, -1] = gram[:-1, -1], np.vecdot(block[-1], block[-1])
+    return gram
+
+
+def eliminate(matrix: Array, pivots: Sequence[int], whole: bool = False) -> None:
+    """Gauss-Jordan elimination in place. A column that adds nothing new gets the solution zero.
+
+    The columns before each pivot are updated only if the `whole` matrix is needed again.
+    """
     for pivot in pivots:
-        diagonal = matrix[pivot, pivot]
-        row = matrix[pivot] * ((diagonal > _TINY_PIVOT) / np.maximum(diagonal, _TINY_PIVOT))
-        matrix -= matrix[:, pivot, None] * row
-        matrix[pivot] = row
+        diagonal, rest = matrix[pivot, pivot], matrix[:, 0 if whole else pivot + 1 :]
+        row = rest[pivot] * ((diagonal > _TINY_PIVOT) / np.maximum(diagonal, _TINY_PIVOT))
+        rest -= matrix[:, pivot, None] * row
+        rest[pivot] = row
 
 
 def _hold(gram: Array, held: Array) -> Array:
@@ -165,7 +177,7 @@ def _descend(
     damping = np.full(len(active), 1e-2 if far else 1e-5)
     for iteration in range(iterations + 1):
         matrix = free_gram(problem, now)
-        eliminate(matrix, projected)
+        eliminate(matrix, projected, whole=True)
         matrix[index, index] *= 1 + damping
         eliminate(matrix, damped)
         step = matrix[:-1, -1] / now.norms

@@ -15,8 +15,11 @@ from ..objectives.problem import BLOCK_ROWS, Problem
 from .reduction import Reducer, column_norms, upper
 from .solution import Outcome, Solution, conclude
 
-# The relative error that may remain in a coefficient.
-_TOLERANCE = 2e-10
+# The relative error that may remain in a coefficient, and the relative size of the last step.
+# That step is not evaluated, so it must be small enough to leave the covariance as it is.
+_TOLERANCES = 2e-10, 2e-7
+# Two more digits would cost tall data a third pass.
+_TALL_TOLERANCES = 2e-8, 2e-5
 
 
 def descend(problem: Problem, start: Array, iterations: int = 400) -> Solution:
@@ -25,8 +28,7 @@ def descend(problem: Problem, start: Array, iterations: int = 400) -> Solution:
     triangle, length = reduce(values)
     if not math.isfinite(length):
         return conclude(values, length, Outcome.UNDEFINED, triangle)
-    # The last step is not evaluated, so it must be small enough to leave the covariance as it is.
-    last_step = 1e-5 if problem.rows > BLOCK_ROWS else 2e-7
+    tolerance, last_step = _TALL_TOLERANCES if problem.rows > BLOCK_ROWS else _TOLERANCES
     region = _Region(triangle)
     history: tuple[Array, Array] | None = None  # the last full step, and where it began
     previous = slowest = 0.0
@@ -46,7 +48,7 @@ def descend(problem: Problem, start: Array, iterations: int = 400) -> Solution:
             if reach < 1e-3 * length or rate < 0.01 or reach == 0:
                 change = step / values
                 largest = abs(change[idamax(change)]) if reach else 0.0
-                if largest < last_step and largest * max(min(rate, 1.0), slowest) < _TOLERANCE:
+                if largest < last_step and largest * max(min(rate, 1.0), slowest) < tolerance:
                     values, outcome = _advance(problem, values, step, False), Outcome.CONVERGED
                     length = math.sqrt(max((length - reach) * (length + reach), 0.0))
                     break

@@ -17,6 +17,7 @@ from .starts import Tried, best_of, ranked, run_starts
 from .symptoms import constant_cost, has_pattern
 
 _MOST_ROUNDS = 24
+_MOST_CANDIDATES = 100_000  # at one time, which bounds the memory
 # Costs this close, relatively, belong to one optimum.
 _SAME = 1e-5
 
@@ -56,7 +57,12 @@ class _Search:
         self.newcomer = self.best.copy()  # the best of the latest starts that were drawn afresh
         self.rank = np.full(curves, np.inf)
         self.baseline = np.atleast_1d(constant_cost(problem))
+        self.quiet = np.zeros(curves, int)  # full rounds since the last new optimum
         self.history: list[Tried] = []
+        program = problem.program
+        self.free = max(len(program.nonlinear), 1)
+        self.rugged = bool(program.locations or program.waves or program.breaks)
+        self.mixture = bool(program.locations) and len(program.linear) > 2 and self.free > 3
 
     def record(self, active: Array, tried: Tried) -> tuple[Array, Array]:
         """Keep each curve's best. Say whether that is a new optimum, and what share reached it."""
@@ -74,44 +80,50 @@ class _Search:
         return rank * (1 + 10 * _SAME) + floor < old, reached.mean(axis=1) * (rank < np.inf)
 
     def run(self, small_rounds: int, rounds: int) -> None:
-        program = self.problem.program
-        free = max(len(program.nonlinear), 1)
-        rugged = bool(program.locations or program.waves or program.breaks)
-        mixture = program.locations and len(program.linear) > 2 and free > 3
         active = np.arange(len(self.rank))
-        quiet = np.zeros(len(active), int)  # full rounds since the last new optimum
         for round_ in range(1 if self.hints.starts else rounds):
             small, first = round_ < small_rounds, round_ in (0, small_rounds)
-            count = (1 + free + rugged) * (1 + round_) if small else min(8 + 6 * free, 48)
-            width = 6 + 6 * rugged if small else 24
-            if round_ and np.isinf(self.rank[active]).all():
-                width *= 8  # the formula is undefined almost everywhere
-            problem = self.problem.curves(active)
-            starts = (
-                self._positive(problem, count, width)
-                if round_ % 3 == 1 and mixture and not small
-                else self._choose(
-                    problem, active, self.hints.starts or count, width, not (first or small)
-                )
-            )
-            incumbent = None if small or self.hints.starts else self.rank[active] * (not first)
-            improved, share = self.record(active, run_starts(problem, starts, incumbent))
-            quiet[active] = np.where(improved | small, 0, quiet[active] + 1)
-
-            explained = self.rank[active] / self.baseline[active]
-            pattern = has_pattern(
-                np.atleast_2d(self._residuals(problem, active)), problem.variables
-            )
-            doubt = (pattern | ~(explained < 0.5)) & ~(explained < 1e-20)
-            # Of a full round, half of the starts are left unfinished.
-            agreed = (share > (0.45 if small else 0.35)) & (share * count > 1.5) & (small or first)
-            trusted = ~doubt & (free < 4 and not program.breaks) | (
-                free < 3 and not (rugged or small)
-            )
-            patience = 1 + free // 3 + rugged + (share < 0.1) + doubt * (1 + free // 2 * rugged)
-            active = active[~(agreed & trusted | (quiet[active] >= patience))]
-            if not len(active):
+            count, width = self._effort(round_, small)
+            parts = min(len(active), 1 + len(active) * count * width // _MOST_CANDIDATES)
+            going = []
+            for part in np.array_split(active, parts):
+                problem = self.problem.curves(part)
+                if self.mixture and (round_ - small_rounds) % 3 == 1 and not small:
+                    starts = self._positive(problem, count, width)
+                else:
+                    starts = self._choose(problem, part, count, width, not (first or small))
+                # In a first round, starts that reach the incumbent must finish, to be counted.
+                incumbent = None if small or self.hints.starts else self.rank[part] * (not first)
+                improved, share = self.record(part, run_starts(problem, starts, incumbent))
+                self.quiet[part] = np.where(improved | small, 0, self.quiet[part] + 1)
+                # Of a full round, half of the starts are left unfinished.
+                agreed = (share > (0.45 if small else 0.35)) & (share * count > 1.5)
+                going.append(~self._is_done(problem, part, agreed & (small or first), share, small))
+            if not len(active := active[np.concatenate(going)]):
                 break
+
+    def _effort(self, round_: int, small: bool) -> tuple[int, int]:
+        """The starts for each curve, and the candidates from which each is picked."""
+        if small:
+            count, width = (1 + self.free + self.rugged) * (1 + round_), 12 if self.rugged else 6
+        else:
+            count, width = min(8 + 6 * self.free, 48), 24
+        if round_ and np.isinf(self.rank).all():
+            width *= 8  # the formula is undefined almost everywhere
+        return self.hints.starts or count, width
+
+    def _is_done(
+        self, problem: Problem, active: Array, agreed: Array, share: Array, small: bool
+    ) -> Array:
+        unexplained = self.rank[active] / self.baseline[active]
+        pattern = has_pattern(np.atleast_2d(self._residuals(problem, active)), problem.variables)
+        doubt = (pattern | ~(unexplained < 0.5)) & ~(unexplained < 1e-20)
+        free, rugged = self.free, self.rugged
+        # Where the starts agree on a small, smooth formula, a misfit is the formula's own.
+        trusted = ~doubt & (free < 4 and not problem.program.breaks)
+        trusted |= free < 3 and not (rugged or small)
+        patience = 1 + free // 3 + rugged + (share < 0.1) + doubt * (1 + free // 2 * rugged)
+        return agreed & trusted | (self.quiet[active] >= patience)
 
     def _residuals(self, problem: Problem, active: Array) -> Array:
         """Of the best fit so far or, before there is one, of the mean."""

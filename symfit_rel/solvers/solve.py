@@ -19,7 +19,7 @@ from .optimum import (
     is_suspect,
     polish_from,
 )
-from .polish import polish, solution_at
+from .polish import polish
 from .robust import best_starts, robust_scale, subset_fits, trimmed_fit
 from .routes import Logarithms, choose_route
 from .solution import SINGULAR, Outcome, Solution
@@ -51,7 +51,8 @@ def solve(
     if problem.loss == "l2":
         return problem, route, _least_squares(problem, hints, route)
     plain = problem.least_squares()
-    if hints.is_start and problem.loss in KINKED_LOSSES and route != "linear":
+    is_defined = problem.loss in KINKED_LOSSES or problem.threshold
+    if hints.is_start and is_defined and route != "linear" and not hints.starts:
         local = _from_start(problem, plain, hints.low)
         if local.is_sound and not is_suspect(problem, local):
             return problem, route, Optimum(local)
@@ -61,7 +62,9 @@ def solve(
     ):
         return problem, route, first
     if route == "linear" and problem.loss in KINKED_LOSSES:
-        return problem, route, Optimum(_linear_program(problem))
+        return problem, route, Optimum(_linear_program(problem, first.solution))
+    if route == "linear" and problem.loss == "huber" and problem.threshold:  # convex
+        return problem, route, Optimum(polish(problem, first.solution.values))
     problem, found = _other_loss(problem, plain, first, hints, route)
     return problem, route, found
 
@@ -79,16 +82,19 @@ def _least_squares(problem: Problem, hints: Hints, route: str) -> Optimum:
     return Optimum(solution) if solution.is_sound else find_optimum(problem, hints)
 
 
-def _linear_program(problem: Problem) -> Solution:
+def _linear_program(problem: Problem, least_squares: Solution) -> Solution:
     from .linear_programs import solve_program
 
     block = problem.block(np.zeros(problem.program.size))
     values = solve_program(block, problem.loss, *problem.limits)
-    return solution_at(problem, values, float(problem.cost(values)), Outcome.CONVERGED)
+    cost = float(problem.cost(values))
+    return least_squares._replace(values=values, cost=cost, outcome=Outcome.CONVERGED, block=None)
 
 
 def _from_start(problem: Problem, plain: Problem, start: Array) -> Solution:
     """Linear programs are slow from afar, so least squares leads the way where it helps."""
+    if problem.loss not in KINKED_LOSSES:
+        return polish_from(problem, start)
     near = polish_from(plain, start).values
     return polish(problem, near if problem.cost(near) < problem.cost(start) else start)
 
@@ -108,7 +114,7 @@ def _other_loss(
         seeds[-1], scale = robust_scale(plain, rows, seeds[-1])
         problem = replace(problem, threshold=default_threshold(problem.loss, scale))
     rows = replace(rows, loss=problem.loss, threshold=problem.threshold)
-    local = polish_from(problem, hints.low) if hints.is_start and route != "linear" else None
+    local = _from_start(problem, plain, hints.low) if hints.is_start and route != "linear" else None
 
     if hints.starts:
         return problem, _random_starts(problem, rows, hints, local)

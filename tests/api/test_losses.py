@@ -115,7 +115,7 @@ def test_the_threshold_ignores_outliers_and_follows_units(loss):
     assert scaled.threshold == pytest.approx(fit.threshold * (1e6 if loss == "huber" else 1e12))
     assert values(scaled) == pytest.approx(1e6 * values(fit))
     assert set(range(30)) <= set(fit.outliers)
-    assert len(fit.outliers) <= 31
+    assert len(fit.outliers) <= (32 if loss == "huber" else 31)  # the outliers still pull at Huber
 
 
 @pytest.mark.parametrize("loss", ["l1", "huber", "gmse"])
