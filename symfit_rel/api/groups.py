@@ -108,6 +108,7 @@ class _Groups:
 
         self.values, self.errors = np.full((2, len(self.curve.names), count), np.nan)
         self.objective, self.ok = np.full(count, np.nan), np.zeros(count, bool)
+        self.batched = np.zeros(count, bool)  # whether the batch found the optimum
         self.reason, self.notes = np.full((2, count), "", object)
 
     def fit(self, show_progress: bool) -> GroupFits:
@@ -150,10 +151,12 @@ class _Groups:
         variance = (
             1.0 if self.request.absolute_sigma else found.squares / (sizes - curves.free_size)
         )
-        self.values[:, members] = np.where(found.sound, found.values, np.nan)
+        # Where two optima compete, a single fit decides between them and words the note.
+        settled = found.sound & ~(found.rival < 1 + 4 / (sizes - curves.free_size))
+        self.batched[members], self.values[:, members] = settled, found.values
         self.errors[:, members] = found.spread * np.sqrt(variance)
         self.objective[members] = found.cost
-        self.ok[members] = found.sound & ~may_need_notes(curves, found, sizes)
+        self.ok[members] = settled & ~may_need_notes(curves, found, sizes)
         lost, notes = self.all_rows.sizes[members] - sizes, self.curve.formula.notes
         for count in np.unique(lost):
             dropped = [dropped_note(count, self.gaps)] if count else []
@@ -178,9 +181,8 @@ class _Groups:
             columns[name] = np.where(codes[rows] < 0, None, labels.astype(object)[codes[rows]])
         sigma = columns.pop(SIGMA_ARRAY, self.request.sigma)
         request = self.request._replace(formula=read.shown, variables=read.variables, sigma=sigma)
-        known = self.values[:, group]
-        anew = self.curve.levels or request.loss != "l2" or np.isnan(known).any()
-        return fit_request(request, _Part(columns, self.data, rows), None if anew else known)
+        known = self.values[:, group] if self.batched[group] else None
+        return fit_request(request, _Part(columns, self.data, rows), known)
 
 
 def _usable(curves: Problem) -> Array:

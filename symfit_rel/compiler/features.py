@@ -11,11 +11,12 @@ from .gradient import gradient
 
 
 class Wave(NamedTuple):
-    """A sine or cosine whose angle is a straight line in one variable."""
+    """A sine or cosine of one variable. Only a straight angle has a frequency."""
 
     variable: int
     frequency: int | None
     phase: int | None
+    amplitude: int | None  # a nonlinear coefficient that multiplies it
     angle: sp.Expr
     rate: sp.Expr  # the angle's slope in the variable
     shift: sp.Expr  # the angle's slope in the phase
@@ -119,6 +120,11 @@ class Features:
                 members = tuple(dict.fromkeys(slopes + self._inside(node.args[:1])))
                 if slopes and len(members) > 1:
                     sets.append(members)
+        for wave in self.waves():
+            if wave.amplitude is not None:
+                sets += [
+                    (*members, wave.amplitude) for members in sets if members[0] == wave.frequency
+                ]
         return list(dict.fromkeys(sets))
 
     def families(self) -> list[list[tuple[int, ...]]]:
@@ -139,9 +145,16 @@ class Features:
                     if len(set(slot)) == len(slot) > 1 and self._linear.isdisjoint(slot)
                 ]
                 own.sort(key=lambda slot: (slot[0] not in locations, min(slot)))
-                if own and (family := sorted(zip(*own))) not in found:
+                family = sorted(zip(*own))
+                # Where the formula takes k1 - k2, as for absorption, that is meant to be positive.
+                if len(family) == 2 and self._difference(family[0][0], family[1][0]) in self._nodes:
+                    family.reverse()
+                if family and family not in found:
                     found.append(family)
         return found
+
+    def _difference(self, first: int, second: int) -> sp.Expr:
+        return self._coefficients[first] - self._coefficients[second]
 
     def _form(self, node: sp.Expr) -> str:
         """A text that is the same for expressions that differ only in their coefficients."""
@@ -166,17 +179,20 @@ class Features:
 
     def waves(self) -> list[Wave]:
         found = []
-        for angle in dict.fromkeys(n.args[0] for n in self._nodes if isinstance(n, Sin | Cos)):
+        for angle, wave in {n.args[0]: n for n in self._nodes if isinstance(n, Sin | Cos)}.items():
             variables = [symbol for symbol in self._variables if angle.has(symbol)]
             members = self._inside([angle])
             if len(variables) != 1 or not members:
                 continue
             rate, *shifts = gradient(angle, variables + [self._coefficients[j] for j in members])
-            if self._varies(rate):
-                continue
             phases = [(j, shift) for j, shift in zip(members, shifts) if not self._varies(shift)]
             phase, shift = phases[0] if phases else (None, sp.S.One)
-            frequency = next(iter(self._inside([rate])), None)
+            frequency = None if self._varies(rate) else next(iter(self._inside([rate])), None)
             variable = self._variables.index(variables[0])
-            found.append(Wave(variable, frequency, phase, angle, rate, shift))
+            products = (node for node in self._nodes if node.is_Mul and wave in node.args)
+            factors = self._inside(
+                part for node in products for part in node.args if part.is_Symbol
+            )
+            amplitude = next((j for j in factors if j not in self._linear), None)
+            found.append(Wave(variable, frequency, phase, amplitude, angle, rate, shift))
         return found

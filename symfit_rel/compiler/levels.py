@@ -12,6 +12,10 @@ from .guesses import Source
 from .program import Program
 
 
+# Each level's own twins cost a projection apiece. Past this many, they come sorted from the search.
+_MOST_TWINNED = 12
+
+
 class LevelledProgram(Program):
     """Takes the base program's inputs, and then a column of level numbers for each level column.
 
@@ -30,8 +34,12 @@ class LevelledProgram(Program):
         self.locations = self._widen(base.locations)
         self.amplitudes = np.array(self._widen(base.amplitudes), dtype=int)
         self.terms = [self._widen(term) for term in base.terms]
+        self.terms += [(slot,) for slot in self.nonlinear]
         self.flips = [self._widen(members) for members in base.flips]
-        self.divisors, self.waves, self.families = None, [], []
+        self.divisors, self.has_curved_divisor = base.divisors and self._divisors, False
+        self.families, self.waves = [], []
+        for level in range(min(max(counts), _MOST_TWINNED)):
+            self._add_twins(level)
         self.value = self._wrap("value", ())
         self.fused = self._wrap("fused", range(base.size))
         self.careful = self._wrap("careful", range(base.size))
@@ -51,15 +59,46 @@ class LevelledProgram(Program):
     def _widen(self, positions: Any) -> tuple[int, ...]:
         return tuple(int(slot) for position in positions for slot in self.slots[position])
 
+    def _add_twins(self, level: int) -> None:
+        """The base formula's symmetries, on the coefficients that one level uses."""
+        own = [int(slots[min(level, len(slots) - 1)]) for slots in self.slots]
+        flips = [tuple(own[j] for j in members) for members in self.base.flips]
+        self.flips += [members for members in flips if members not in self.flips]
+        families = [[tuple(own[j] for j in term) for term in terms] for terms in self.base.families]
+        self.families += [family for family in families if family not in self.families]
+        for wave, base_kernel in self.base.waves:
+
+            def kernel(*arguments: Any, base_kernel: Kernel = base_kernel) -> list[Any]:
+                inputs = arguments[self.size : -len(self.counts)]
+                return base_kernel(*(arguments[slot] for slot in own), *inputs)
+
+            roles = {role: getattr(wave, role) for role in ("frequency", "phase", "amplitude")}
+            moved = {role: own[j] for role, j in roles.items() if j is not None}
+            self.waves.append((wave._replace(**moved), kernel))
+
+    def _call(self, kernel: Kernel, arguments: Sequence[Any]) -> tuple[list[Any], Sequence[Array]]:
+        """A base kernel's outputs, and the level numbers."""
+        values, first_code = np.array(arguments[: self.size]), len(arguments) - len(self.counts)
+        codes = arguments[first_code:]
+        by_row = [
+            values[slots[0]] if column is None else _by_row(values[slots], codes[column])
+            for slots, column in zip(self.slots, self.columns)
+        ]
+        return kernel(*by_row, *arguments[self.size : first_code]), codes
+
+    def _divisors(self, *arguments: Any) -> list[Array]:
+        """Signed so that each level's first row is positive: only a change within one is a pole."""
+        assert self.base.divisors
+        divisors, codes = self._call(self.base.divisors, arguments)
+        if codes[0].ndim > 1:
+            return []
+        cells = np.ravel_multi_index(codes, self.counts)
+        _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
+        return [divisor * np.sign(divisor[..., first[cell]]) for divisor in divisors]
+
     def _wrap(self, name: str, differentiated: Sequence[int]) -> Kernel:
         def kernel(*arguments: Any) -> list[Any]:
-            values, first_code = np.array(arguments[: self.size]), len(arguments) - len(self.counts)
-            codes = arguments[first_code:]
-            by_row = [
-                values[slots[0]] if column is None else _by_row(values[slots], codes[column])
-                for slots, column in zip(self.slots, self.columns)
-            ]
-            *slopes, f = getattr(self.base, name)(*by_row, *arguments[self.size : first_code])
+            (*slopes, f), codes = self._call(getattr(self.base, name), arguments)
             outputs = []
             for position, slope in zip(differentiated, slopes):
                 if (column := self.columns[position]) is None:

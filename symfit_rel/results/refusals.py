@@ -73,7 +73,8 @@ def _undefined(problem: Problem, rows: Rows, variables: Sequence[str]) -> Symfit
     if first is None:
         return FitError(
             "no coefficients were found at which the formula is defined"
-            f"{', and has the sign of the response,' * signed} on every row; give such a start"
+            f"{', and has the sign of the response,' * signed} on every row; "
+            f"{'widen the bounds, or ' * bool(problem.bounds)}give such a start"
         )
     values = ", ".join(f"{name} = {x:g}" for name, x in zip(variables, first))
     return DataError(

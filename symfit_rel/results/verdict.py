@@ -16,7 +16,7 @@ from ..solvers.curves import Curves
 from ..solvers.optimum import GLANCE_ROWS, Optimum, constant_baseline
 from ..solvers.reduction import Reducer, column_norms
 from ..solvers.solution import Solution
-from ..solvers.symptoms import has_pole
+from ..solvers.symptoms import constant_cost, has_pole
 from .refusals import check_range, judge_unsound
 
 
@@ -44,13 +44,14 @@ def judge(
         notes += _rival(problem, optimum, names, freedom)
     if problem.loss == "l2":
         baseline = optimum.baseline or constant_baseline(problem)
-        if solution.cost > 0.1 * baseline:
+        if solution.cost >= 0.1 * baseline:
             notes += _constant(problem, seen, solution, baseline, freedom)
         if solution.cost > 1e-22 * baseline > 0 and freedom > 2:
-            dominant = _dominant_row(problem, seen, solution, rows, freedom)
-            dominant = dominant or _near_zero_row(problem, solution, rows)
+            dominant = _near_zero_row(problem, solution, rows) or _dominant_row(
+                problem, seen, solution, rows, freedom
+            )
             notes += dominant
-    elif problem.loss != "minimax":
+    else:
         notes += _robust_constant(seen, solution)
     if problem.error == "relative" and problem.loss != "minimax" and not dominant:
         notes += _bias(problem, seen, solution, freedom)
@@ -63,7 +64,9 @@ def may_need_notes(problem: Problem, found: Curves, rows: Array) -> Array:
     lower, upper = (limit[:, None] for limit in problem.limits)
     doubt = (((found.values <= lower) | (found.values >= upper)) & (lower < upper)).any(axis=0)
     doubt |= found.pole | (found.baseline < found.cost * (1 + 5 * problem.free_size / freedom))
-    doubt |= found.largest > found.squares * np.clip(20 / freedom, 0.5, 0.9)
+    if problem.program.waves or problem.program.locations:
+        doubt |= found.cost > 0.4 * found.baseline
+    doubt |= found.relief > found.squares * np.clip(1.1 - freedom / 60, 0.5, 0.95)
     if problem.error == "relative" and problem.sigma is None:
         doubt |= 2 * scatter > np.maximum(0.01, np.sqrt(scatter * problem.free_size / freedom))
     return doubt
@@ -80,7 +83,7 @@ def _on_bounds(bounds: tuple[Array, Array], values: Array, names: Sequence[str])
 
 def _pole(seen: Problem, values: Array, variables: Sequence[str]) -> list[str]:
     where = ""
-    if len(variables) == 1:
+    if sum(column.ndim for column in seen.inputs) == 1:
         # Closing in on the zero tells a pole from a harmless 0/0, as in sin(x - c)/(x - c).
         assert seen.program.divisors
         x, *constants = seen.inputs
@@ -130,7 +133,7 @@ def _constant(
     if seen.rows < problem.rows and cost > 0.7 * baseline:  # a sample's estimate is then too rough
         squares, cross, weight = sum(problem.over_blocks(_constant_sums, np.median(seen.y)))
         baseline = squares - cross * cross / weight
-    if baseline > cost > 0:
+    if np.ptp(seen.y) and baseline > cost > 0:
         ratio = (baseline - cost) / extra / (cost / freedom)
         if ratio > 20:
             return []
@@ -153,6 +156,8 @@ def _constant_sums(problem: Problem, level: float) -> Array:
 def _robust_constant(seen: Problem, solution: Solution) -> list[str]:
     """The likelihood-ratio test for l1, which outliers cannot sway as they would an F test."""
     sizes = np.abs(seen.residuals(solution.values))
+    if seen.loss == "minimax":
+        return [_CONSTANT] if sizes @ sizes > 0.9 * constant_cost(seen) else []
     flat = np.abs(seen.residuals_of(np.full(seen.rows, np.median(seen.y))))
     if np.median(flat) > 1.3 * np.median(sizes):
         return []
@@ -170,16 +175,19 @@ def _dominant_row(
         if 0.7 < own * problem.rows / seen.rows / solution.cost < 1.4:
             return []
     if solution.block is not None:
-        relief = _relief(solution.block, solution.root)
-        row = int(relief.argmax())
-        share = relief[row] / solution.cost
+        relief, row, leverage, far = _influence(solution.block, solution.root)
     else:
-        parts = problem.over_blocks(_greatest_relief, solution.values, solution.root)
-        part = int(np.argmax([relief for relief, _, _ in parts]))
-        row = parts[part][1] + sum(count for _, _, count in parts[:part])
-        share = parts[part][0] / solution.cost
-    if not 0.5 < share < 1.01:
-        return []
+        parts = problem.over_blocks(_influence_in_block, solution.values, solution.root)
+        offsets = np.cumsum([0, *(part[-1] for part in parts)])
+        relief, row = max((part[0], part[1] + offset) for part, offset in zip(parts, offsets))
+        leverage, far = max((part[2], part[3] + offset) for part, offset in zip(parts, offsets))
+    if not 0.5 < (share := relief / solution.cost) < 1.01:
+        if leverage < 0.995 or freedom < 5 * problem.program.size or rows.labels:
+            return []
+        return [
+            f"{rows.place(far)} dominates the fit: the curve would pass through it whatever its "
+            "value, so no other row checks it; confirm that row, or add rows near it"
+        ]
     from scipy.special import stdtr
 
     student = math.sqrt((freedom - 1) * share / max(1 - share, 1e-12))
@@ -206,17 +214,18 @@ def _near_zero_row(problem: Problem, solution: Solution, rows: Rows) -> list[str
     ]
 
 
-def _relief(block: Array, root: Array) -> Array:
-    """How far the sum of squares would fall without each row: r^2/(1 - leverage)."""
+def _influence(block: Array, root: Array) -> tuple[float, int, float, int]:
+    """The most that dropping a row would save, r^2/(1 - leverage), and the greatest leverage."""
     spread = root.T.dot(block[:-1])
     spread *= spread
-    residuals = block[-1]
-    return residuals * residuals / (1 + 1e-11 - np.add.reduce(spread))
+    leverage, residuals = np.add.reduce(spread), block[-1]
+    relief = residuals * residuals / (1 + 1e-11 - leverage)
+    row, far = relief.argmax(), leverage.argmax()
+    return relief[row], row, leverage[far], far  # type: ignore[return-value]
 
 
-def _greatest_relief(problem: Problem, values: Array, root: Array) -> tuple[float, int, int]:
-    relief = _relief(problem.finite_block(values), root)
-    return relief.max(), int(relief.argmax()), problem.rows
+def _influence_in_block(problem: Problem, values: Array, root: Array) -> tuple:
+    return *_influence(problem.finite_block(values), root), problem.rows
 
 
 def _bias(problem: Problem, seen: Problem, solution: Solution, freedom: int) -> list[str]:

@@ -14,7 +14,7 @@ from ..arrays import Array
 from ..objectives.problem import Problem
 
 # Values in one column of a batch: few enough that its temporaries stay in the cache.
-BATCH_VALUES = 40_000
+BATCH_VALUES = 36_000
 # A pivot below this, in a matrix with a unit diagonal, is rounding.
 _TINY_PIVOT = 1e-14
 
@@ -27,7 +27,8 @@ class Batch(NamedTuple):
 
 
 def chunks(count: int, rows: int) -> list[slice]:
-    size = max(1, BATCH_VALUES // rows)
+    parts = max(1, round(count * rows / BATCH_VALUES))
+    size = max(1, -(-count // parts))
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
@@ -137,6 +138,16 @@ def free_gram(problem: Problem, batch: Batch) -> Array:
     (low, high), pull = problem.bounds, batch.gram[:-1, -1]
     at_low, at_high = batch.values <= low[:, None], batch.values >= high[:, None]
     return _hold(batch.gram, at_low & (pull <= 0) | at_high & (pull >= 0))
+
+
+def promised_gain(problem: Problem, values: Array) -> Array:
+    """What a full step from each column of `values` would take off the cost, to first order."""
+    gains = []
+    for chunk in chunks(values.shape[1], problem.rows):
+        batch = evaluate(problem.curves(chunk), values[:, chunk])
+        eliminate(matrix := free_gram(problem, batch), range(len(values)))
+        gains.append(batch.cost - matrix[-1, -1])
+    return np.concatenate(gains)
 
 
 def descend_many(

@@ -11,7 +11,7 @@ from .draws import Hints
 from .routes import Logarithms, choose_route
 from .search import search_curves
 from .starts import best_of
-from .symptoms import CLEAR_PATTERN, constant_cost, has_pole, neighbour_agreement
+from .symptoms import CLEAR_PATTERN, STRONG_PATTERN, constant_cost, has_pole, neighbour_agreement
 from .twins import choose_twin
 
 # Cross-products lose the square of this, which leaves the standard errors six digits.
@@ -26,16 +26,17 @@ class Curves(NamedTuple):
     cost: Array
     spread: Array  # the standard errors, for residuals of unit deviation
     squares: Array  # the sum of the squared plain residuals
-    largest: Array  # the greatest of those squares
+    relief: Array  # how far that would fall without the most influential row
     baseline: Array  # the cost of the best constant
     sound: Array
     agreement: Array  # of neighbouring residuals
     pole: Array
+    rival: Array  # the cost of the next best optimum that was met, over this one's
 
     @property
     def doubtful(self) -> Array:
-        """Where a better optimum may exist."""
-        misfit = (self.agreement > CLEAR_PATTERN) | (self.cost > 0.5 * self.baseline)
+        """Where a better optimum is likely."""
+        misfit = (self.agreement > STRONG_PATTERN) | (self.cost > 0.5 * self.baseline)
         return misfit | self.pole | ~self.sound
 
 
@@ -63,22 +64,40 @@ def solve_curves(problem: Problem, hints: Hints) -> Curves:
         return _converge(problem, np.hstack(parts))
     if hints.is_start and not hints.starts:
         found = _from_starts(problem, np.repeat(hints.low[:, None], count, axis=1), hints)
-        unsure = found.doubtful
-    elif (
-        count > 20 * _PILOTS and len(program.nonlinear) < 4 and not (program.breaks or hints.starts)
-    ):
-        found = _from_starts(problem, _borrowed_starts(problem, hints), hints)
-        # With no second start to agree, a fit must be beyond all suspicion.
-        unsure = found.doubtful | (found.agreement > 0.9) | (found.cost > 0.05 * found.baseline)
-        unsure |= problem.rows < 5 * program.size
-    else:
-        return _searched(problem, hints, None)
-    if len(chosen := np.flatnonzero(unsure)):
-        other = _searched(problem.curves(chosen), hints, found.values[:, chosen])
-        cost, replaceable = found.cost[chosen], (found.pole | ~found.sound)[chosen]
-        wins = ~(other.cost >= cost * (1 - 1e-9)) | replaceable
-        _update(found, chosen[wins], Curves(*(field[..., wins] for field in other)))
+        doubtful = found.doubtful
+        _improve(
+            problem, hints, found, (found.agreement > CLEAR_PATTERN) & ~doubtful, small_rounds=2
+        )
+        _improve(problem, hints, found, doubtful, small_rounds=0)
+        return found
+    if (starts := _borrowed_starts(problem, hints)) is None:
+        return _searched(problem, hints, None, small_rounds=0)
+    found = _from_starts(problem, starts, hints)
+    # Other optima lurk where the data leave a coefficient loose. A place or a phase has no size.
+    shifts = {*program.locations, *(wave.phase for wave, _ in program.waves)}
+    sized = [j for j in program.nonlinear if j not in shifts]
+    errors = found.spread[sized] * np.sqrt(found.squares / (problem.rows - program.size))
+    loose = (np.abs(found.values[sized]) < 6 * errors).any(axis=0) | (
+        found.cost > 0.1 * found.baseline
+    )
+    # With no second start to agree, even a faint pattern calls for a second look.
+    loose |= found.doubtful
+    faint = (found.agreement > 0.9) | (problem.rows < 5 * program.size)
+    _improve(problem, hints, found, faint & ~loose, small_rounds=2)
+    _improve(problem, hints, found, loose, small_rounds=0)
     return found
+
+
+def _improve(
+    problem: Problem, hints: Hints, found: Curves, wanted: Array, small_rounds: int
+) -> None:
+    if len(chosen := np.flatnonzero(wanted)):
+        other = _searched(problem.curves(chosen), hints, found.values[:, chosen], small_rounds)
+        wins = (
+            ~(other.cost >= found.cost[chosen] * (1 - 1e-9)) | (found.pole | ~found.sound)[chosen]
+        )
+        _update(found, chosen[wins], Curves(*(field[..., wins] for field in other)))
+        found.rival[chosen] = other.rival
 
 
 def _update(found: Curves, chosen: Array, other: Curves) -> None:
@@ -86,11 +105,19 @@ def _update(found: Curves, chosen: Array, other: Curves) -> None:
         whole[..., chosen] = part
 
 
-def _borrowed_starts(problem: Problem, hints: Hints) -> Array:
-    """Curves tend to be alike, so each starts from the optimum of whichever pilot suits it best."""
-    count = len(problem.y)
+def _borrowed_starts(problem: Problem, hints: Hints) -> Array | None:
+    """For each curve, the optimum of whichever of a few fully searched pilots suits it best.
+
+    None, if the curves are few, or if the formula or a pilot shows that optima compete.
+    """
+    program, count = problem.program, len(problem.y)
+    if count < 4 * _PILOTS or len(program.nonlinear) > 3 or program.breaks or hints.starts:
+        return None
     pilots = problem.curves(spread_rows(count, _PILOTS))
-    optima = choose_twin(pilots, search_curves(pilots, hints, rounds=3), hints.middle)
+    values, rival = search_curves(pilots, hints)
+    if (rival < 2).any():
+        return None
+    optima = choose_twin(pilots, values, hints.middle)
     return best_of(problem, np.repeat(optima[:, :, None, None], count, axis=2))[..., 0]
 
 
@@ -107,9 +134,9 @@ def _from_starts(problem: Problem, starts: Array, hints: Hints) -> Curves:
     return found
 
 
-def _searched(problem: Problem, hints: Hints, seeds: Array | None) -> Curves:
-    values = search_curves(problem, hints, seeds=seeds)
-    return _converge(problem, choose_twin(problem, values, hints.middle))
+def _searched(problem: Problem, hints: Hints, seeds: Array | None, small_rounds: int) -> Curves:
+    values, rival = search_curves(problem, hints, seeds, small_rounds=small_rounds)
+    return _converge(problem, choose_twin(problem, values, hints.middle))._replace(rival=rival)
 
 
 def _converge(problem: Problem, starts: Array, iterations: int = 150) -> Curves:
@@ -121,7 +148,7 @@ def _converge(problem: Problem, starts: Array, iterations: int = 150) -> Curves:
         _examine(problem.curves(part), values[:, part])
         for part in chunks(len(problem.y), problem.rows)
     ]
-    cost, squares, largest, baseline, agreement, pole = map(np.concatenate, zip(*parts))
+    cost, squares, relief, baseline, agreement, pole = map(np.concatenate, zip(*parts))
     rounding = 1e-26 * np.square(batch.values * batch.norms).sum(axis=0)
     sound = (gain <= 1e-7 * batch.cost + rounding) & (cost <= batch.cost * (1 + 1e-9) + rounding)
     sound &= (inverse < _WELL_CONDITIONED**2).all(axis=0) & np.isfinite(batch.cost)
@@ -131,7 +158,16 @@ def _converge(problem: Problem, starts: Array, iterations: int = 150) -> Curves:
         inverse, norms = _full_step(problem, plain)[2], plain.norms
     agreement[cost <= rounding] = 0.0
     return Curves(
-        values, cost, np.sqrt(inverse) / norms, squares, largest, baseline, sound, agreement, pole
+        values,
+        cost,
+        np.sqrt(inverse) / norms,
+        squares,
+        relief,
+        baseline,
+        sound,
+        agreement,
+        pole,
+        np.full(len(cost), np.inf),
     )
 
 
@@ -160,5 +196,12 @@ def _examine(problem: Problem, values: Array) -> tuple[Array, ...]:
     baseline = constant_cost(problem)
     pole = has_pole(problem, values[..., None]) | np.zeros(len(cost), bool)
     agreement = neighbour_agreement(residuals, problem.variables)
-    largest = np.square(residuals.T, order="C").max(axis=0)
-    return cost, squares, largest, baseline, agreement, pole
+    relief = np.square(residuals.T, order="C").max(axis=0)
+    # Leverage needs the gradient, so it is allowed for only where it could matter.
+    if len(
+        chosen := np.flatnonzero((relief > max(0.3, 4 / problem.rows) * squares) & (cost < np.inf))
+    ):
+        block = problem.curves(chosen).finite_block(values[:, chosen, None], plain=True)
+        axes = np.linalg.qr(np.nan_to_num(block[:-1]).transpose(1, 2, 0))[0]
+        relief[chosen] = (block[-1] ** 2 / (1 + 1e-11 - np.square(axes).sum(axis=-1))).max(axis=1)
+    return cost, squares, relief, baseline, agreement, pole

@@ -1,6 +1,7 @@
 """The best optimum of a problem: straight from a start where that can be trusted, or by search."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,12 @@ from ..compiler.levels import LevelledProgram
 from ..objectives.problem import Problem, join
 from .draws import Hints
 from .hot_spots import hot_rows
-from .level_starts import level_starts
+from .levels import search_levels
 from .polish import polish
 from .reduction import column_norms
 from .search import search
 from .solution import Outcome, Solution
-from .starts import Tried, pole_penalty, score
+from .starts import TIE, Tried, pole_penalty
 from .symptoms import constant_cost, has_pattern, has_pole
 from .twins import choose_twin
 
@@ -40,9 +41,23 @@ def find_optimum(problem: Problem, hints: Hints) -> Optimum:
     local = polish_from(problem, hints.low)
     if local.is_sound:
         baseline = constant_baseline(problem)
-        if local.cost < 0.5 * baseline and not is_suspect(problem, local, baseline):
+        if _is_convincing(problem, local, hints.low, baseline):
             return Optimum(local, baseline=baseline, pole=False)
     return _search(problem, hints, local)
+
+
+def _is_convincing(problem: Problem, local: Solution, start: Array, baseline: float) -> bool:
+    # On few or noisy rows no pattern can show, so there the start itself must have been near.
+    if local.cost > 0.05 * baseline or problem.rows < problem.program.size + 10:
+        far = len(problem.program.nonlinear) > 1 and _is_far(local.values, start)
+        if far or not local.cost < 0.5 * baseline:
+            return False
+    return not is_suspect(problem, local, baseline)
+
+
+def _is_far(values: Array, start: Array) -> bool:
+    change = values / start - 1
+    return not change.dot(change) < 1
 
 
 def constant_baseline(problem: Problem) -> float:
@@ -54,8 +69,7 @@ def constant_baseline(problem: Problem) -> float:
 def polish_from(problem: Problem, start: Array) -> Solution:
     """Polish, and return to the start's twin if the descent has jumped to another."""
     solution = polish(problem, start)
-    change = solution.values / start - 1
-    if change.dot(change) < 1 or solution.outcome is Outcome.UNDEFINED:
+    if not _is_far(solution.values, start) or solution.outcome is Outcome.UNDEFINED:
         return solution
     return _as_twin(problem, solution, start)
 
@@ -107,11 +121,7 @@ def is_better(problem: Problem, new: Solution, old: Solution | None) -> bool:
 
 def _search(problem: Problem, hints: Hints, best: Solution | None) -> Optimum:
     if isinstance(problem.program, LevelledProgram) and not hints.starts:
-        starts = level_starts(problem, problem.program, hints)
-        cost = score(problem, starts)
-        order = np.argsort(cost)
-        tried = Tried(starts[:, order], starts[:, order], cost[order], cost[order])
-        return finish(problem, tried, hints, best, margin=1.5)
+        return finish(problem, search_levels(problem, problem.program, hints), hints, best, 1.5)
     seeds = None if best is None else np.array([hints.low, best.values]).T
     if problem.rows <= 2 * SAMPLE_ROWS:
         return finish(problem, search(problem.in_order(), hints, seeds), hints, best)
@@ -124,15 +134,24 @@ def finish(
     """Polish the distinct optima that are near the best, and let them challenge `best`."""
     margin = margin or 1.02 + 6 / max(problem.rows - problem.program.size, 1)
     solutions = [] if best is None else [best]
-    twins = choose_twin(
-        problem.sample(GLANCE_ROWS), tried.values[:, leaders(tried, margin)], hints.middle
-    )
-    for start in twins.T:
+    tied = np.flatnonzero(np.abs(tried.cost[:12] / tried.cost[0] - 1) <= TIE)
+    chosen = [*tied, *leaders(tried, margin)[1:]]
+    twins = choose_twin(problem.sample(GLANCE_ROWS), tried.values[:, chosen or [0]], hints.middle).T
+    first = min(twins[: max(len(tied), 1)], key=partial(_preference, problem, hints.middle))
+    for start in [first, *twins[max(len(tied), 1) :]]:
         solutions.append(found := _as_twin(problem, polish(problem, start), hints.middle))
         if is_better(problem, found, best):
             best = found
     assert best is not None
     return Optimum(best, True, tried, tuple(other for other in solutions if other is not best))
+
+
+def _preference(problem: Problem, reference: Array, values: Array) -> tuple:
+    """An order on equally good optima: near the start, then positive, then smaller."""
+    distance = np.nansum(np.abs(values - reference) / (np.abs(values) + np.abs(reference)))
+    negative = values < 0
+    sizes = [float(f"{abs(values[j]):.1e}") for j in problem.program.nonlinear]
+    return round(distance, 1), negative.sum(), negative.tolist(), sizes
 
 
 def leaders(tried: Tried, margin: float, most: int = 4) -> list[int]:
@@ -164,7 +183,7 @@ def _search_tall(
             best = found
         assert best is not None
         failures, seeds = failures + (not improved), best.values[:, None]
-        if hints.starts or failures > 1:
+        if hints.starts or failures > (base.rows < problem.rows // 4):
             break
         if best.is_sound and best.cost < 0.5 * baseline:
             # Where the starts agree on a smooth formula, a misfit is the formula's own.

@@ -69,24 +69,25 @@ def _hold_culprits(problem: Problem, solution: Solution) -> Solution:
     drift = np.abs(solution.root).max(axis=1) / np.abs(solution.values)
     suspects = sorted(program.nonlinear, key=lambda j: -drift[j])
     trials = [[j] for j in breaks[:3]] + [breaks] * (len(breaks) > 1) + [[j] for j in suspects[:4]]
+    loose = None
     for held in [*trials, suspects]:
-        best = solution
-        for _ in range(4 if set(held) <= set(breaks) else 1):
+        best, on_kink = solution, set(held) <= set(breaks)
+        for _ in range(4 if on_kink else 1):
             pinned = _local(holding(problem, best.values, held), best.values)
             if pinned.outcome is not Outcome.CONVERGED:
                 break
             best = _local(problem, pinned.values)
             if best.outcome is Outcome.CONVERGED:
                 return best
-            if best.cost > pinned.cost * (1 - 1e-10) and set(held) <= set(breaks):
+            if on_kink and best.cost > pinned.cost * (1 - 1e-10):
                 return solution_at(problem, pinned.values, pinned.cost, Outcome.CONVERGED)
         else:
-            # Holding a coefficient that is still making real progress would hide a failure.
+            loose = solution_at(problem, pinned.values, pinned.cost, Outcome.CONVERGED)
+            loose, solution = loose._replace(loose=tuple(held)), best
+            # While the descent still makes real progress, it may yet come to an optimum.
             if best.cost > pinned.cost * (1 - 1e-3):
-                found = solution_at(problem, pinned.values, pinned.cost, Outcome.CONVERGED)
-                return found._replace(loose=tuple(held))
-            solution = best
-    return solution
+                break
+    return loose or solution
 
 
 def _move_steps(problem: Problem, solution: Solution) -> Solution:

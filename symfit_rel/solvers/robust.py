@@ -6,6 +6,7 @@ The random numbers here have a seed of their own, so that the user's does not ch
 import numpy as np
 
 from ..arrays import Array
+from ..objectives.errors import compare
 from ..objectives.problem import Problem, join
 from .batch import chunks, descend_many, project
 from .draws import no_hints
@@ -32,7 +33,9 @@ def subset_fits(rows: Problem, seed: Array, count: int) -> Array:
         # Outliers can drag the seed anywhere, so some subsets search for themselves.
         index = np.hstack([index, rng.integers(rows.rows, size=(count, 1))])
         near = descend_many(rows.take(index[:, :-1]), starts, 12, 1e-4, far=True).values
-        own = search_curves(rows.take(index[: count // 4]), no_hints(program.size), rounds=1)
+        own = search_curves(
+            rows.take(index[: count // 4]), no_hints(program.size), rounds=1, small_rounds=1
+        ).values
         fits = np.hstack([near, own])
     return np.hstack([fits[:, np.isfinite(fits).all(axis=0)], seed[:, None]])
 
@@ -67,10 +70,7 @@ def robust_scale(problem: Problem, rows: Problem, values: Array) -> tuple[Array,
     """
     size = problem.program.size
     spare = max(problem.rows - size, 1)
-    floor = 1e-12 * np.median(
-        np.abs(np.atleast_1d(rows.y * (1 if rows.weights is None else rows.weights)))
-    )
-    floor = max(floor if rows.error != "log" else 1e-12, 1e-100)
+    floor = _least_scale(rows, values)
     sizes = np.sort(np.abs(rows.residuals(values)))[min(size, rows.rows - 1) :]
     scale = np.inf
     for _ in range(4):
@@ -86,6 +86,18 @@ def robust_scale(problem: Problem, rows: Problem, values: Array) -> tuple[Array,
         values = solution.values
         scale = max(np.sqrt(solution.cost / (inliers.rows - size)) / _TRUNCATED, floor)
     return values, float(scale)
+
+
+def _least_scale(rows: Problem, values: Array) -> float:
+    """The rounding of floats or, if the rows that fit exactly do so by being tied, that of y."""
+    slope = compare(rows.error, rows.y, rows.y, rows.weights)[1]
+    rate = 1.0 if slope is None else np.abs(slope)
+    floor = max(1e-12 * float(np.median(np.abs(rows.y) * rate)), 1e-150)
+    sizes, distinct = np.abs(rows.residuals(values)), np.unique(rows.y)
+    exact = np.unique(rows.y[sizes <= np.median(sizes)])
+    if len(exact) > rows.program.size or len(distinct) <= 2 * rows.program.size:
+        return floor
+    return max(floor, float(np.diff(distinct).min() * np.median(rate)) / 12**0.5)
 
 
 def _within(problem: Problem, values: Array, limit: float) -> Problem:

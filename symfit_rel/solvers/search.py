@@ -6,20 +6,21 @@ starts agree and its residuals look like noise, or after several rounds that fin
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from ..objectives.problem import Problem
-from .batch import descend_many, stand_in
+from .batch import descend_many, promised_gain, stand_in
 from .draws import Hints, Survey, draw
 from .starts import Tried, best_of, ranked, run_starts
-from .symptoms import constant_cost, has_pattern
+from .symptoms import CLEAR_PATTERN, STRONG_PATTERN, constant_cost, neighbour_agreement
 
 _MOST_ROUNDS = 24
 _MOST_CANDIDATES = 100_000  # at one time, which bounds the memory
 # Costs this close, relatively, belong to one optimum.
-_SAME = 1e-5
+_SAME = 3e-5
 
 
 def search(
@@ -36,16 +37,27 @@ def search(
     return ranked(Tried(*(np.concatenate(field, axis=-1) for field in zip(*state.history))))
 
 
+class Found(NamedTuple):
+    """For each of many curves."""
+
+    values: Array
+    rival: Array  # the cost of the next best optimum, over that of the best
+
+
 def search_curves(
-    problem: Problem, hints: Hints, rounds: int = _MOST_ROUNDS, seeds: Array | None = None
-) -> Array:
-    """The best values found for each of many curves. `seeds` has a start for each."""
+    problem: Problem,
+    hints: Hints,
+    seeds: Array | None = None,
+    *,
+    rounds: int = _MOST_ROUNDS,
+    small_rounds: int = 0,
+) -> Found:
+    """`seeds` has a start for each curve. Small rounds come first, and settle the easy curves."""
     state = _Search(problem, hints, 1.0)
     if seeds is not None:
         state.record(np.arange(len(problem.y)), run_starts(problem, seeds[..., None]))
-    # Small rounds settle most curves, but they pay only where the curves are many.
-    state.run(small_rounds=2 if len(problem.y) > 16 or rounds < _MOST_ROUNDS else 0, rounds=rounds)
-    return state.best
+    state.run(small_rounds, rounds)
+    return Found(state.best, state.rival / state.rank)
 
 
 class _Search:
@@ -56,9 +68,11 @@ class _Search:
         self.best = np.full((problem.program.size, curves), np.nan)
         self.newcomer = self.best.copy()  # the best of the latest starts that were drawn afresh
         self.rank = np.full(curves, np.inf)
+        self.rival = np.full(curves, np.inf)
         self.baseline = np.atleast_1d(constant_cost(problem))
         self.quiet = np.zeros(curves, int)  # full rounds since the last new optimum
         self.history: list[Tried] = []
+        self.hinted = hints.is_start and not hints.starts
         program = problem.program
         self.free = max(len(program.nonlinear), 1)
         self.rugged = bool(program.locations or program.waves or program.breaks)
@@ -74,10 +88,25 @@ class _Search:
         self.best[:, active[better]] = tried.values[:, index, winner][:, better]
         self.newcomer[:, active] = tried.values[:, index, 4 * tried.rank[:, ::4].argmin(axis=1)]
         self.rank[active] = np.minimum(rank, old)
+        if self.problem.y.ndim == 2:
+            self._record_rivals(active, tried, old)
         # On exact data the costs are rounding, and differ by any factor.
         floor = 1e-20 * self.baseline[active]
         reached = tried.rank <= (self.rank[active] * (1 + _SAME) + floor)[:, None]
         return rank * (1 + 10 * _SAME) + floor < old, reached.mean(axis=1) * (rank < np.inf)
+
+    def _record_rivals(self, active: Array, tried: Tried, old: Array) -> None:
+        best = self.rank[active]
+        curve, start = np.nonzero(
+            (tried.rank > 1.001 * best[:, None]) & (tried.rank < 2 * best[:, None])
+        )
+        rival = np.where(old > 1.001 * best, old, self.rival[active])
+        if len(curve):
+            # A start that was cut short is no optimum.
+            gain = promised_gain(self.problem.curves(active[curve]), tried.values[:, curve, start])
+            settled = gain < 0.03 * (tried.rank[curve, start] - best[curve])
+            np.minimum.at(rival, curve[settled], tried.rank[curve, start][settled])
+        self.rival[active] = rival
 
     def run(self, small_rounds: int, rounds: int) -> None:
         active = np.arange(len(self.rank))
@@ -99,6 +128,7 @@ class _Search:
                 # Of a full round, half of the starts are left unfinished.
                 agreed = (share > (0.45 if small else 0.35)) & (share * count > 1.5)
                 going.append(~self._is_done(problem, part, agreed & (small or first), share, small))
+            self.hinted = True
             if not len(active := active[np.concatenate(going)]):
                 break
 
@@ -116,9 +146,14 @@ class _Search:
         self, problem: Problem, active: Array, agreed: Array, share: Array, small: bool
     ) -> Array:
         unexplained = self.rank[active] / self.baseline[active]
-        pattern = has_pattern(np.atleast_2d(self._residuals(problem, active)), problem.variables)
+        residuals = np.atleast_2d(self._residuals(problem, active))
+        # Among thousands of curves, some show a faint pattern by chance.
+        pattern = neighbour_agreement(residuals, problem.variables) > (
+            STRONG_PATTERN if small else CLEAR_PATTERN
+        )
         doubt = (pattern | ~(unexplained < 0.5)) & ~(unexplained < 1e-20)
         free, rugged = self.free, self.rugged
+        doubt |= not small and problem.rows < problem.program.size + 10  # no pattern could show
         # Where the starts agree on a small, smooth formula, a misfit is the formula's own.
         trusted = ~doubt & (free < 4 and not problem.program.breaks)
         trusted |= free < 3 and not (rugged or small)
@@ -143,7 +178,8 @@ class _Search:
         shape = program.size, width, len(active), count
         kept = np.full(shape, np.nan)
         if (given := hints.low == hints.high).any():
-            use = rng.random(shape[2:]) < (0.5 if np.isfinite(self.rank).any() else 1.0)
+            # The values given are tried once as they are, and after that only in part.
+            use = rng.random((given.sum(), 1, *shape[2:])) < (0.4 if self.hinted else 1.0)
             kept[given] = np.where(use, hints.low[given, None, None, None], np.nan)
         kind = np.arange(count) % 4  # 0 is a fresh draw, 1 and 2 rebuild the best, 3 a newcomer
         if rebuild and program.terms:

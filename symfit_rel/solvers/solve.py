@@ -122,8 +122,17 @@ def _other_loss(
     if problem.loss in KINKED_LOSSES:
         if first.tried is not None:
             starts = np.hstack([starts, best_starts(rows, first.tried.values, 1)])
+        if problem.loss == "l1":
+            # Huber's loss with a small corner has nearly the same optima, and descends in a batch.
+            corner = 0.2 * np.median(np.abs(rows.residuals(seeds[-1])))
+            near = replace(rows, loss="huber", threshold=corner)
+            more = np.hstack([starts, best_starts(rows, fits, 12)])
+            starts = np.hstack([starts, run_starts(near, more[:, None]).values[:, 0]])
         cost = score(rows, starts)
-        tried, margin = ranked(Tried(starts, starts, cost, cost)), 2.0
+        tried, margin = (
+            ranked(Tried(starts, starts, cost, cost)),
+            2.0 if problem.loss == "minimax" else 1.1,
+        )
     else:
         if problem.loss == "gmse" or route != "linear":
             starts = np.hstack(

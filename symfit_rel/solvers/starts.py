@@ -10,13 +10,17 @@ from .batch import chunks, descend_many, project, stand_in
 from .symptoms import has_pole
 
 
+# More than is left of the cost when a start stops, and less than tells two optima apart.
+TIE = 2e-6
+
+
 class Tried(NamedTuple):
     """Starts and where they led, with shapes (m, curves, k) and (curves, k), or without curves."""
 
     starts: Array
     values: Array
     cost: Array
-    rank: Array  # the cost, raised for a curve with a pole
+    rank: Array  # the cost, raised for a pole, and by a hair for each negative value
 
 
 def ranked(tried: Tried) -> Tried:
@@ -99,8 +103,10 @@ def run_starts(problem: Problem, starts: Array, incumbent: Array | None = None) 
 
 
 def _rank(problem: Problem, values: Array, cost: Array) -> Array:
+    # Among twins that the formula's shape does not reveal, the fewest negative values win.
+    rank = cost * (1 + TIE * np.count_nonzero(values < 0, axis=0))
     if not problem.program.divisors:
-        return cost
+        return rank
     owners = np.repeat(np.arange(len(cost)), cost.shape[1])
     poles = has_pole(problem.curves(owners), values.reshape(len(values), -1, 1))
-    return np.where(poles, cost.ravel() * pole_penalty(problem), cost.ravel()).reshape(cost.shape)
+    return np.where(poles, rank.ravel() * pole_penalty(problem), rank.ravel()).reshape(cost.shape)

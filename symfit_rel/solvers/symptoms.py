@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..objectives.problem import Problem
 
-CLEAR_PATTERN = 2.4
+CLEAR_PATTERN, STRONG_PATTERN = 2.4, 3.5
 _PROBES = np.linspace(0.0, 1.0, 200)
 
 

@@ -23,7 +23,8 @@ def choose_twin(problem: Problem, values: Array, reference: Array) -> Array:
     """
     program, twins = problem.program, _Twins(problem, values, reference)
     for wave, kernel in program.waves:
-        twins.unalias(wave, kernel)
+        for period in 2 * np.pi, np.pi:
+            twins.unalias(wave, kernel, period)
     for members in program.flips:
         twins.flip(list(members))
     for family in program.families:
@@ -38,8 +39,14 @@ class _Twins:
     def __init__(self, problem: Problem, values: Array, reference: Array) -> None:
         self.problem, self.values, self.reference = problem, values.copy(), reference
         self.signs = np.where(reference < 0, -1.0, 1.0)[:, None]
+        waves = [wave.amplitude for wave, _ in problem.program.waves if wave.amplitude is not None]
+        self.amplitudes = [*problem.program.linear, *waves]
 
-    def _offer(self, moved: Array, wanted: Array, must_mend_signs: bool = False) -> None:
+    def _wrong_signs(self, values: Array) -> Array:
+        return (values * self.signs < 0)[self.amplitudes].sum(axis=0)
+
+    def _offer(self, moved: Array, wanted: Array, spoils: int | None = None) -> None:
+        """Make a move where it keeps the curve, and adds at most `spoils` amplitudes of the wrong sign."""
         chosen = np.flatnonzero(wanted & np.isfinite(moved).all(axis=0))
         if not len(chosen):
             return
@@ -59,10 +66,8 @@ class _Twins:
         same = gap <= 1e-8 * np.abs(curve * weights).max(axis=-1)
         low, high = problem.limits
         same &= ((new >= low[:, None]) & (new <= high[:, None])).all(axis=0)
-        if must_mend_signs:
-            linear = list(problem.program.linear)
-            wrong = [(side * self.signs)[linear] < 0 for side in (new, old)]
-            same &= wrong[0].sum(axis=0) < wrong[1].sum(axis=0)
+        if spoils is not None:
+            same &= self._wrong_signs(new) - self._wrong_signs(old) <= spoils
         self.values[:, chosen[same]] = new[:, same]
 
     def flip(self, members: list[int]) -> None:
@@ -83,17 +88,21 @@ class _Twins:
         for slot in family.T:
             moved[slot] = self.values[slot[order], columns]
         self._offer(moved, (moved != self.values).any(axis=0))
+        if len(family) == 2 and not len(given):  # A*(u - v) should have A positive
+            moved = self.values.copy()
+            moved[family.ravel()] = self.values[family[::-1].ravel()]
+            self._offer(moved, self._wrong_signs(self.values) > 0, spoils=-1)
 
     def _measure(self, kernel: Kernel, values: Array) -> list[Array]:
         """A wave's angle at the first row, its rate and its shift."""
         first = [x[..., 0] if x.ndim else x for x in self.problem.inputs]
         return [part + np.zeros(values.shape[1]) for part in kernel(*values, *first)]
 
-    def unalias(self, wave: Wave, kernel: Kernel) -> None:
+    def unalias(self, wave: Wave, kernel: Kernel, period: float) -> None:
         if wave.frequency is None:
             return
         gaps = np.diff(np.sort(self.problem.inputs[wave.variable]))
-        sampling = 2 * np.pi / np.where(gaps > 0, gaps, np.inf).min(axis=-1, initial=np.inf)
+        sampling = period / np.where(gaps > 0, gaps, np.inf).min(axis=-1, initial=np.inf)
         angle, rate, _ = self._measure(kernel, self.values)
         hinted = np.where(np.isnan(self.reference[:, None]), self.values, self.reference[:, None])
         centre = (
@@ -114,10 +123,14 @@ class _Twins:
         turn = 2 * np.pi / np.abs(self._measure(kernel, self.values)[2])
         moved = self.values.copy()
         moved[phase] += turn / 2
-        linear = list(self.problem.program.linear)
-        self._offer(
-            moved, ((self.values * self.signs)[linear] < 0).any(axis=0), must_mend_signs=True
-        )
+        if wave.amplitude is not None:
+            moved[wave.amplitude] *= -1
+        self._offer(moved, self._wrong_signs(self.values) > 0, spoils=-1)
+        # The square or the size of a sine repeats after half a turn.
+        for period in turn, turn / 2:
+            self._wrap(wave, phase, period)
+
+    def _wrap(self, wave: Wave, phase: int, turn: Array) -> None:
         centre = self.reference[phase]
         if np.isnan(centre):
             # A phase written as a time, as in sin(w*(t - t0)), falls in the data's first period.
@@ -129,7 +142,7 @@ class _Twins:
         turns = np.rint((self.values[phase] - centre) / turn)
         moved = self.values.copy()
         moved[phase] -= turns * turn
-        self._offer(moved, turns != 0)
+        self._offer(moved, turns != 0, spoils=0)
 
 
 def _nearest_first(keys: Array, hinted: Array, given: Array) -> list[int]:

@@ -116,3 +116,13 @@ def test_no_progress_bar_off_a_terminal(capsys):
 def test_a_mistyped_key_is_named():
     with pytest.raises(sr.DataError, match="did you mean 'subject'"):
         sr.fit_groups(DECAY, long_format() | {"subject": np.zeros(120)}, by="subjet")
+
+
+def test_groups_with_competing_optima_are_searched_in_full():
+    formula, x = "tr + (ts - tr)/(1 + (a*x)^n)^(1 - 1/n)", np.geomspace(1, 15000, 40)
+    curves = [
+        noisy(0.06 + 0.37 / (1 + (0.03 * x) ** 1.6) ** 0.375, 0.03, seed) for seed in range(40)
+    ]
+    data = {"g": np.repeat(np.arange(40), 40), "x": np.tile(x, 40), "y": np.ravel(curves)}
+    alone = [quiet_fit(formula, {"x": x, "y": y}).objective for y in curves]
+    assert quiet_groups(formula, data, by="g").objective == pytest.approx(alone, rel=1e-6)

@@ -66,3 +66,22 @@ def test_an_unseen_level_is_refused():
     fit = sr.fit("a[g]*x", DATA | {"y": noisy(X)})
     with pytest.raises(sr.DataError, match="'r' in row 2 .*has not seen"):
         fit.predict({"x": [1, 2], "g": ["p", "r"]})
+
+
+@pytest.mark.parametrize("count", [3, 40])
+@pytest.mark.parametrize("term", ["fast", "slow"])
+def test_the_levels_land_on_the_right_one_of_two_like_terms(term, count):
+    x, level = np.tile(np.geomspace(0.1, 24, 14), count), np.repeat(np.arange(count), 14)
+    rates = (2, 0.1) if term == "fast" else (0.1, 2)
+    sizes = np.linspace(5, 20, count)
+    y = sizes[level] * np.exp(-rates[0] * x) + 8 * np.exp(-rates[1] * x)
+    fit = sr.fit("A[g]*exp(-a*x) + B*exp(-b*x)", {"x": x, "g": level, "y": y})
+    assert values(fit) == pytest.approx([*sizes, rates[0], 8, rates[1]])
+
+
+def test_each_levels_phase_is_within_a_turn():
+    x, phase = np.tile(np.linspace(0, 10, 40), 2), np.repeat([0.5, -2], 40)
+    data = {"x": x, "g": phase < 0, "y": 5 + 3 * np.cos(2 * x + phase)}
+    for seed in range(3):
+        fit = sr.fit("a*cos(w*x + p[g]) + c", data, seed=seed)
+        assert values(fit) == pytest.approx([3, 2, 0.5, -2, 5])

@@ -162,3 +162,11 @@ def test_minimax_equioscillates(formula, error):
     signs = np.sign(residuals[np.abs(residuals) > 0.999 * np.abs(residuals).max()])
     assert np.count_nonzero(np.diff(signs)) >= len(fit.params)
     assert error is None or fit.objective == pytest.approx(error, rel=0.03)
+
+
+@pytest.mark.parametrize("loss", ["huber", "gmse"])
+def test_tied_rows_of_rounded_data_are_not_taken_for_exact_ones(loss):
+    x = np.linspace(0, 10, 40)
+    y = np.round(noisy(100 * np.exp(-1.5 * x), 0.05)) + 2
+    fit = sr.fit(DECAY, {"x": x, "y": y}, error="absolute", loss=loss)
+    assert values(fit) == pytest.approx([100, 1.5, 2], rel=0.05)

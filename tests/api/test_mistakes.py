@@ -124,3 +124,11 @@ def test_five_hundred_terms():
     data = {f"x{j}": column for j, column in enumerate(design)} | {"y": truth @ design}
     fit = sr.fit(" + ".join(f"c{j}*x{j}" for j in range(500)), data, error="absolute")
     assert list(fit.params.values()) == pytest.approx(truth)
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_squares_beyond_floating_point_are_refused(unit):
+    data = {"x": X, "y": np.multiply(Y, unit)}
+    assert sr.fit("a*x", data).params["a"] == pytest.approx(2 * unit, rel=0.02, abs=0)
+    with pytest.raises(sr.DataError, match="change its unit"):
+        sr.fit("a*x", data, error="absolute")

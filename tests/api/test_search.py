@@ -68,6 +68,14 @@ TWINS = [
     (f"{peak(1)} + {peak(2)} + c", [2, 3, 0.9, 4, 7, 0.5, 1], [4, 7, -0.5, 2, 3, 0.9, 1]),
     ("a*sin(w*x + p) + c", [1, 2, -2.5, 3], [-1, -2, 2.5 + 2 * np.pi, 3]),
     ("a*sin(w*x + p) + c", [1, 2, 0.5, 3], [1, 2 + 20 * np.pi, 0.5, 3]),
+    ("a*abs(sin(w*x + p)) + c", [3, 2, 0.5, 1], [3, -2, -0.5 - np.pi, 1]),
+    ("c*exp(b*x)*(1 + a*sin(w*x + p))", [5, 0.1, 0.3, 2, 0.5], [5, 0.1, -0.3, -2, -0.5]),
+    ("D*ka/(ka - ke)*(exp(-ke*x) - exp(-ka*x)) + 1", [12, 1.5, 0.1], [180, 0.1, 1.5]),
+    (
+        "m*(p + q)^2/p*exp(-(p + q)*x)/(1 + q/p*exp(-(p + q)*x))^2",
+        [9, 0.1, 0.8],
+        [-1.125, -0.8, -0.1],
+    ),
     ("a*cos(2*pi*x/P) + c", [1, 3, 3], [1, -3, 3]),
     ("c + (d - c)/(1 + ((x + 1)/k)^b)", [6, 1, 4, 3], [1, 6, 4, -3]),
 ]
@@ -98,6 +106,13 @@ def test_a_good_start_is_local_and_a_bad_one_is_rescued():
     assert "local" in str(good)
     assert "searched" in str(bad)
     assert bad.params == pytest.approx(good.params, rel=1e-8)
+
+
+@pytest.mark.parametrize("start", [{"T": 1}, {"A": 1, "T": 1}, {"A": 0, "T": 0}])
+def test_a_start_at_which_the_formula_is_undefined_is_left(start):
+    formula, x = "A/x^5/(exp(0.014388/(x*T)) - 1)", line(4e-7, 3e-6, 14)
+    data = {"x": x, "y": true_curve(formula, [1e-16, 3000], x)}
+    assert values(sr.fit(formula, data, error="log", start=start)) == pytest.approx([1e-16, 3000])
 
 
 def test_ranges_and_starts_are_honoured():

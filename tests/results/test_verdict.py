@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from synthetic import DECAY, decay, noisy, quiet_fit
@@ -35,6 +37,13 @@ NOTES = [
     ("a*x", with_cell({"x": X, "y": noisy(X)}, 4, 1e-7), {}, "row 5 .* dominates"),
     (DECAY, with_cell(decay(), 20, 4.0), {"error": "absolute"}, "row 21 .* dominates"),
     (DECAY, with_cell(decay(50_000, 1e-4), 777, 4.0), {}, "row 778 .* dominates"),
+    (
+        "a*x + b",
+        {"x": [*X, 1e4], "y": [*noisy(X**0), 9]},
+        {"error": "absolute"},
+        "row 31 .* dominates",
+    ),
+    ("a*x + b", {"x": X, "y": noisy(X**0)}, {"loss": "minimax"}, "no better than a constant"),
     (DECAY, decay(300, 0.3), {}, "downward bias of about 1[4-9]%.*'log'.*'predicted'"),
     ("a/(x - m) + c", {"x": X, "y": noisy(1 / (X - 4.9) + 30, 0.002)}, {}, "pole at x = 4.(89|90)"),
     (DECAY, with_cell(decay(), 3, np.nan), {}, "1 row was dropped for a missing value of y"),
@@ -47,8 +56,7 @@ def test_doubt_is_noted_and_warned_of(formula, data, options, note):
     with pytest.warns(sr.FitWarning) as caught:
         fit = sr.fit(formula, data, **options)
     assert tuple(str(warning.message) for warning in caught) == fit.notes
-    with pytest.raises(ValueError, match=note):
-        raise ValueError(" | ".join(fit.notes))
+    assert any(re.search(note, own) for own in fit.notes), fit.notes
 
 
 @pytest.mark.parametrize("loss", ["l2", "l1", "minimax", "huber", "gmse"])
