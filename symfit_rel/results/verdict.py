@@ -40,7 +40,7 @@ def judge(
     seen, dominant = problem.sample(GLANCE_ROWS), []
     if optimum.pole or (optimum.pole is None and has_pole(seen, solution.values)):
         notes += _pole(seen, solution.values, variables)
-    if optimum.rivals and not notes:
+    if optimum.rivals and not notes and solution.cost > solution.rounding:
         notes += _rival(problem, optimum, names, freedom)
     if problem.loss == "l2":
         baseline = optimum.baseline or constant_baseline(problem)

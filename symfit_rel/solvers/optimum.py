@@ -79,12 +79,7 @@ def _as_twin(problem: Problem, solution: Solution, reference: Array) -> Solution
     if (twin == solution.values).all():
         return solution
     other = polish(problem, twin)
-    return other if other.cost <= solution.cost * (1 + 1e-6) + _rounding(solution) else solution
-
-
-def _rounding(solution: Solution) -> float:
-    """The cost that rounding alone leaves."""
-    return float(np.sum((1e-13 * solution.factor * solution.values) ** 2))
+    return other if other.cost <= solution.cost * (1 + 1e-6) + solution.rounding else solution
 
 
 def is_suspect(problem: Problem, solution: Solution, baseline: float = 0.0) -> bool:
@@ -115,8 +110,8 @@ def is_better(problem: Problem, new: Solution, old: Solution | None) -> bool:
     if old is None or old.outcome is Outcome.UNDEFINED:
         return True
     if new.is_sound and not old.is_sound:
-        return rank(problem, new) <= rank(problem, old) * (1 + 1e-9) + _rounding(new)
-    return rank(problem, new) < rank(problem, old) * (1 - 1e-9) - _rounding(old)
+        return rank(problem, new) <= rank(problem, old) * (1 + 1e-9) + new.rounding
+    return rank(problem, new) < rank(problem, old) * (1 - 1e-9) - old.rounding
 
 
 def _search(problem: Problem, hints: Hints, best: Solution | None) -> Optimum:

@@ -33,6 +33,11 @@ class Solution(NamedTuple):
     def is_sound(self) -> bool:
         return self.outcome is Outcome.CONVERGED and self.condition < SINGULAR and not self.loose
 
+    @property
+    def rounding(self) -> float:
+        """A cost that rounding alone could leave."""
+        return float(np.sum((1e-13 * self.factor * self.values) ** 2))
+
 
 def conclude(
     values: Array,

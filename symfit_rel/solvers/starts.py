@@ -82,6 +82,8 @@ def run_starts(problem: Problem, starts: Array, incumbent: Array | None = None) 
     values, cost = starts.copy(), np.empty((curves, count))
     curve, chosen = np.arange(curves)[:, None], np.tile(np.arange(count), (curves, 1))
     affine = problem if problem.is_affine or not problem.program.linear else stand_in(problem)
+    # On exact data the costs are rounding, and must tie.
+    rounding = 1e-26 * np.square(problem.residuals_of(problem.y * 2)).sum(axis=-1, keepdims=True)
     for iterations in (50,) if incumbent is None else (6, 8, 40):
         owners = np.repeat(np.arange(curves), chosen.shape[1])
         begin = values[:, curve, chosen].reshape(size, -1)
@@ -93,7 +95,7 @@ def run_starts(problem: Problem, starts: Array, incumbent: Array | None = None) 
             iterations //= 2
         batch = descend_many(real, begin, iterations, 1e-7, far=True)
         values[:, curve, chosen] = batch.values.reshape(size, curves, -1)
-        cost[curve, chosen] = batch.cost.reshape(curves, -1)
+        cost[curve, chosen] = np.maximum(batch.cost.reshape(curves, -1), rounding)
         rank = _rank(problem, values, cost)
         if incumbent is not None:
             standing = rank[curve, chosen]

@@ -29,9 +29,12 @@ def choose_twin(problem: Problem, values: Array, reference: Array) -> Array:
         twins.flip(list(members))
     for family in program.families:
         twins.sort(np.array(family))
-    for wave, kernel in program.waves:
-        if wave.phase is not None:
-            twins.shift(wave, kernel, wave.phase)
+    phased = [
+        (wave, kernel, wave.phase) for wave, kernel in program.waves if wave.phase is not None
+    ]
+    for move in twins.shift, twins.wrap:
+        for arguments in phased:
+            move(*arguments)
     return twins.values
 
 
@@ -121,11 +124,17 @@ class _Twins:
 
     def shift(self, wave: Wave, kernel: Kernel, phase: int) -> None:
         turn = 2 * np.pi / np.abs(self._measure(kernel, self.values)[2])
-        moved = self.values.copy()
-        moved[phase] += turn / 2
-        if wave.amplitude is not None:
-            moved[wave.amplitude] *= -1
-        self._offer(moved, self._wrong_signs(self.values) > 0, spoils=-1)
+        # With levels, a shared amplitude changes sign only if all their phases move.
+        alike = {own.phase for own, _ in self.problem.program.waves if own.angle == wave.angle}
+        for phases in dict.fromkeys([(phase,), tuple(alike)]):
+            moved = self.values.copy()
+            moved[list(phases)] += turn / 2
+            if wave.amplitude is not None:
+                moved[wave.amplitude] *= -1
+            self._offer(moved, self._wrong_signs(self.values) > 0, spoils=-1)
+
+    def wrap(self, wave: Wave, kernel: Kernel, phase: int) -> None:
+        turn = 2 * np.pi / np.abs(self._measure(kernel, self.values)[2])
         # The square or the size of a sine repeats after half a turn.
         for period in turn, turn / 2:
             self._wrap(wave, phase, period)
