@@ -10,12 +10,14 @@ from ..compiler.curve import compile_expression
 from ..data.columns import as_numbers, column_names, numbers
 from ..errors import DataError, SymfitRelError, did_you_mean
 from ..formula import match_column
-from .new_rows import find_column, named, new_inputs
+from .new_rows import find_column, named, new_inputs, some_rows
+from .spread import in_quadrature
 
 if TYPE_CHECKING:
     from .fit import Fit
 
 KINDS = ("prediction", "confidence")
+BLOCK = 16_000  # rows whose intermediate arrays stay in the cache
 
 
 def band(fit: "Fit", new: Any, kind: str, level: float, sigma: Any) -> tuple[Array, Array]:
@@ -27,52 +29,66 @@ def band(fit: "Fit", new: Any, kind: str, level: float, sigma: Any) -> tuple[Arr
     fit.spread.require(f"{kind} band")
     new = named(fit.curve, new)
     inputs, missing = new_inputs(fit.curve, new)
-    f, error = curve_and_error(fit, inputs)
-    sigmas = np.float64(0.0)
+    sigma_of, columns = (lambda f, inputs: 0.0), list[Array]()
     if kind == "prediction":
-        sigma_of, columns = sigma_rule(fit, new, sigma, len(f))
-        sigmas = sigma_of(f, inputs, *columns)
-        if (bad := np.flatnonzero(np.broadcast_to(sigmas, f.shape) < 0)).size:
+        sigma_of, columns = sigma_rule(fit, new, sigma, len(missing))
+    low, high = np.empty(len(missing)), np.empty(len(missing))
+    for start in range(0, len(missing), BLOCK):
+        rows = slice(start, start + BLOCK)
+        part = some_rows(inputs, rows)
+        f, error = curve_and_error(fit, part)
+        sigmas = sigma_of(f, part, *some_rows(columns, rows))
+        if (negative := np.less(sigmas, 0)).any():
             raise DataError(
-                f"sigma must not be negative, but is so at index {bad[0]} of the new rows"
+                f"sigma must not be negative, but is so at index {start + negative.argmax()} of "
+                "the new rows"
             )
-    low, high = limits(fit, f, error, sigmas, critical)
-    return np.where(missing, np.nan, low), np.where(missing, np.nan, high)
+        low[rows], high[rows] = limits(fit, f, error, sigmas, critical)
+    low[missing] = high[missing] = np.nan
+    return low, high
 
 
 def curve_and_error(fit: "Fit", inputs: tuple[Any, ...]) -> tuple[Array, Array]:
     """The curve and its standard error."""
     program = fit.curve.program
-    block = np.array(np.broadcast_arrays(*program.fused(*fit.values, *inputs)))
-    if (np.isfinite(block[-1]) & ~np.isfinite(block).all(axis=0)).any():
-        block = np.array(np.broadcast_arrays(*program.careful(*fit.values, *inputs)))
+    block = _stacked(program.fused(*fit.values, *inputs))
+    if not (finite := np.isfinite(block)).all() and (finite[-1] & ~finite.all(axis=0)).any():
+        block = _stacked(program.careful(*fit.values, *inputs))
     return block[-1], fit.spread.error_along(block[:-1])
+
+
+def _stacked(outputs: list[Any]) -> Array:
+    """The gradient and then f, which has the shape of them all."""
+    block = np.empty((len(outputs), *outputs[-1].shape))
+    for position, output in enumerate(outputs):
+        block[position] = output
+    return block
 
 
 def deviation(fit: "Fit", f: Array, error: Array, sigma: Any) -> Array:
     """The standard deviation of a new observation's distance from the fitted curve."""
-    return np.hypot(error, fit.spread.scale * sigma * (1.0 if fit.error == "absolute" else f))
+    return in_quadrature(error, fit.spread.scale * sigma * (1.0 if fit.error == "absolute" else f))
 
 
 def limits(fit: "Fit", f: Array, error: Array, sigma: Any, critical: float) -> tuple[Array, Array]:
     """The band's edges. With sigma zero it is the confidence band."""
-    if fit.error == "relative":
+    scatter = fit.spread.scale * sigma
+    if fit.error == "relative" and np.count_nonzero(scatter > 0.1):
         # A residual r puts y at f/(1 - r). Weighted least squares takes that as f(1 + r), which
         # serves up to a scatter of 10%; from there to 15% the exact form takes over.
-        scatter = fit.spread.scale * sigma
         skew = critical * scatter * np.clip((scatter - 0.1) / 0.05, 0, 1) * np.sign(f)
         down, up = (
             deviation(fit, f, error, sigma / np.maximum(1 + side * skew, 0.0)) for side in (1, -1)
         )
         return f - critical * down, f + critical * up
     reach = critical * deviation(fit, f, error, sigma)
-    if fit.error == "absolute":
+    if fit.error in ("absolute", "relative"):
         return f - reach, f + reach
     share = np.where(reach == 0, 0.0, reach / f)
     if fit.error == "log":
         return f * np.exp(-share), f * np.exp(share)
     # The cube root of gamma noise is nearly normal (Wilson and Hilferty), and stays above zero.
-    centre = 1 - np.square(fit.spread.scale * sigma) / 9
+    centre = 1 - np.square(scatter) / 9
     one, other = (f * np.maximum(centre + side * share / 3, 0.0) ** 3 for side in (-1, 1))
     return one, other
 

@@ -1,7 +1,7 @@
 """Inverse prediction: the value of a variable at which the curve gives a measured response."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,15 +17,15 @@ from ..data.columns import as_numbers, column_names
 from ..errors import DataError, SymfitRelError, did_you_mean, listing
 from ..formula import match_column
 from ..solvers.crossings import crossings, edges, search_grid
-from .bands import curve_and_error, deviation, limits, sigma_rule
+from .bands import BLOCK, curve_and_error, deviation, limits, sigma_rule
 from .estimate import Estimate, absence
 from .layout import digits
-from .new_rows import new_inputs
+from .new_rows import new_inputs, some_rows
 
 if TYPE_CHECKING:
     from .fit import Fit
 
-_CHUNK = 500  # responses whose grids are held at once
+_GRIDS = 500  # how many are held at once, where each response has its own curve
 
 
 class BackCalculation(NamedTuple):
@@ -37,25 +37,28 @@ class BackCalculation(NamedTuple):
 
 
 class _Slice(NamedTuple):
-    """The curve along one variable, for each of some rows. x has a line for each row."""
+    """The curve along one variable, for each of some rows."""
 
     fit: "Fit"
     position: int
     inputs: tuple[Any, ...]
 
-    def take(self, rows: Any) -> "_Slice":
-        return self._replace(inputs=tuple(_lines(column, rows) for column in self.inputs))
+    def take(self, rows: Array) -> "_Slice":
+        return _Slice(self.fit, self.position, some_rows(self.inputs, rows))
 
-    def at(self, x: Array) -> tuple[Any, ...]:
-        return (*self.inputs[: self.position], x, *self.inputs[self.position + 1 :])
+    def at(self, x: Array, rows: Array) -> tuple[Any, ...]:
+        before, after = self.inputs[: self.position], self.inputs[self.position + 1 :]
+        return (*some_rows(before, rows), x, *some_rows(after, rows))
 
-    def curve(self, x: Array) -> Array:
-        return self.fit.curve.program.value(*self.fit.values, *self.at(x))[0]
+    def curve(self, x: Array, rows: Array) -> Array:
+        return self.fit.curve.program.value(*self.fit.values, *self.at(x, rows))[0]
 
-
-def _lines(column: Any, rows: Any) -> Any:
-    """Some rows, each on a line of its own. A single value serves all."""
-    return column.reshape(-1)[rows, None] if np.size(column) > 1 else column
+    def blocks(self, values: Array, columns: Sequence[Array] = ()) -> list[Array]:
+        """The rows that have a value, a cache's worth at a time."""
+        others = (*self.inputs[: self.position], *self.inputs[self.position + 1 :], *columns)
+        size = _GRIDS if any(column.size > 1 for column in others) else BLOCK // 2
+        rows = (values == values).nonzero()[0]
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def invert(
@@ -81,16 +84,15 @@ def invert(
     targets = np.where(missing, np.nan, targets)
     along = _Slice(fit, formula.variables.index(variable), inputs)
     span = fit.ranges[variable] if within is None else _checked_span(within)
-    grid = search_grid(*span)
-    sigma_of, columns = (lambda f, inputs: 0.0), []
+    sigma_of, columns = (lambda f, inputs: 0.0), list[Array]()
     if fit.spread.freedom and replicates < math.inf:
         sigma_of, columns = sigma_rule(fit, at, sigma, len(targets))
 
-    found, counts = _solve(along, targets, grid, span, beyond=within is None)
+    found, counts = _solve(along, targets, span, beyond=within is None)
     notes = list(absence(fit))
     if len(failed := np.flatnonzero((counts != 1) & ~np.isnan(targets))):
         first = failed[0]
-        trouble = _trouble(along.take([first]), targets[first], counts[first], grid, span)
+        trouble = _trouble(along.take(failed[:1]), targets[first], counts[first], span)
         if len(targets) > 1:
             trouble = f"{trouble} (index {first}; {len(failed)} of {len(targets)} values fail)"
         if strict:
@@ -99,24 +101,16 @@ def invert(
     notes += _extrapolated(fit, variable, found)
 
     results = np.full((4, len(targets)), np.nan)
-    results[0], slope = found, _slope(fit.curve.program, along.position)
-    solved = np.flatnonzero(~np.isnan(found) & bool(fit.spread.freedom))
-    for start in range(0, len(solved), _CHUNK):
-        rows = solved[start : start + _CHUNK]
-        part, brought = along.take(rows), [_lines(column, rows) for column in columns]
+    results[0] = found
+    for rows in along.blocks(found, columns) if fit.spread.freedom else ():
+        part, brought = along.take(rows), some_rows(columns, rows)
 
-        def state(x: Array, part: _Slice = part, brought: list = brought) -> tuple[Any, ...]:
-            f, error = curve_and_error(fit, part.at(x))
-            return f, error, sigma_of(f, part.at(x), *brought) / math.sqrt(replicates)
+        def state(x: Array, own: Array, part: _Slice = part, brought: tuple = brought) -> tuple:
+            inputs = part.at(x, own)
+            f, error = curve_and_error(fit, inputs)
+            return f, error, sigma_of(f, inputs, *some_rows(brought, own)) / math.sqrt(replicates)
 
-        def holds(x: Array, y: Array = targets[rows, None]) -> Array:
-            low, high = limits(fit, *state(x), critical)
-            return (low <= y) & (y <= high)
-
-        x = found[rows, None]
-        error = deviation(fit, *state(x)) / np.abs(slope(*fit.values, *part.at(x))[0])
-        unknown = np.isnan(deviation(fit, *state(x)))  # a missing sigma
-        results[1:, rows] = np.where(unknown, np.nan, np.hstack([error, edges(holds, grid, x)])).T
+        results[1:, rows] = _uncertainty(part, state, targets[rows], found[rows], span, critical)
     single = np.ndim(y) == 0 and len(targets) == 1
     name = f"{variable} for each {formula.response_text}"
     if single:
@@ -125,11 +119,33 @@ def invert(
     return Estimate(name, value, error, low, high, level, tuple(notes))
 
 
+def _uncertainty(
+    along: _Slice,
+    state: Callable[[Array, Array], tuple[Array, Array, Any]],
+    targets: Array,
+    found: Array,
+    span: tuple[float, float],
+    critical: float,
+) -> Array:
+    """The standard errors and the intervals' ends. `state` gives the curve, its error and sigma."""
+    fit, every = along.fit, np.arange(len(found))
+
+    def band(x: Array, rows: Array) -> tuple[Array, Array]:
+        f, error, sigma = state(x, rows)
+        return limits(fit, f, error, sigma, critical)
+
+    there = state(found, every)
+    scatter = deviation(fit, *there)  # NaN for a missing sigma
+    slope = _slope(fit.curve.program, along.position)(*fit.values, *along.at(found, every))[0]
+    low, high = edges(band, targets, span, found, limits(fit, *there, critical))
+    return np.where(np.isnan(scatter), np.nan, [scatter / np.abs(slope), low, high])
+
+
 def back_calculate(fit: "Fit", variable: str | None) -> BackCalculation:
     problem, variable = fit.evidence.rows, _unknown(fit, variable, ())
     position, span = fit.curve.formula.variables.index(variable), fit.ranges[variable]
     along = _Slice(fit, position, problem.inputs)
-    found, nominal = _solve(along, problem.y, search_grid(*span), span)[0], problem.inputs[position]
+    found, nominal = _solve(along, problem.y, span)[0], problem.inputs[position]
     percent = np.where(nominal == 0, np.nan, 100 * (found - nominal) / np.abs(nominal))
     return BackCalculation(nominal.copy(), found, percent)
 
@@ -161,31 +177,28 @@ def _checked_span(within: Any) -> tuple[float, float]:
 
 
 def _solve(
-    along: _Slice, targets: Array, grid: Array, span: tuple[float, float], beyond: bool = True
+    along: _Slice, targets: Array, span: tuple[float, float], beyond: bool = True
 ) -> tuple[Array, Array]:
     """Each target's solution, NaN unless it has just one, and how many it has."""
     found, counts = np.full(len(targets), np.nan), np.zeros(len(targets), int)
-    for start in range(0, len(targets), _CHUNK):
-        rows = slice(start, start + _CHUNK)
-        roots = crossings(along.take(rows).curve, targets[rows, None], grid, span, beyond)
-        counts[rows] = np.count_nonzero(~np.isnan(roots), axis=1)
-        found[rows] = np.where(counts[rows] == 1, np.fmin.reduce(roots, axis=1), np.nan)
-    return found, counts
+    for rows in along.blocks(targets):
+        own, roots = crossings(along.take(rows).curve, targets[rows], span, beyond)
+        found[rows[own]], counts[rows] = roots, np.bincount(own, minlength=len(rows))
+    return np.where(counts == 1, found, np.nan), counts
 
 
-def _trouble(
-    along: _Slice, target: float, count: int, grid: Array, span: tuple[float, float]
-) -> str:
+def _trouble(along: _Slice, target: float, count: int, span: tuple[float, float]) -> str:
     formula = along.fit.curve.formula
     variable, wanted = formula.variables[along.position], f"{formula.response_text} = {target:g}"
     if count:
-        roots = crossings(along.curve, np.array([[target]]), grid, span, True)
-        places = listing([_shown(root, span) for root in roots[~np.isnan(roots)]], 4)
+        roots = crossings(along.curve, np.array([target]), span, True)[1]
+        places = _listed(roots, span)
         return (
             f"several values of {variable} give {wanted}: {places}; choose one with "
             "within=(low, high)"
         )
-    f = along.curve(grid[None, (span[0] <= grid) & (grid <= span[1])])
+    grid = search_grid(*span)
+    f = along.curve(grid[(span[0] <= grid) & (grid <= span[1])], np.zeros(1, int))
     return (
         f"no value of {variable} gives {wanted}: from {variable} = {_stretch(span)} the "
         f"curve lies between {np.fmin.reduce(f, None):.6g} and {np.fmax.reduce(f, None):.6g}"
@@ -199,7 +212,7 @@ def _extrapolated(fit: "Fit", variable: str, found: Array) -> list[str]:
     if not len(outside):
         return []
     return [
-        f"{variable} = {listing([_shown(x, span) for x in outside], 4)} "
+        f"{variable} = {_listed(outside, span)} "
         f"{'lies' if len(outside) == 1 else 'lie'} outside the data's range, {_stretch(span)}, "
         "where nothing checks the formula"
     ]
@@ -207,6 +220,10 @@ def _extrapolated(fit: "Fit", variable: str, found: Array) -> list[str]:
 
 def _shown(x: float, span: tuple[float, float]) -> str:
     return f"{x:.{digits(x, (span[1] - span[0]) / 100, 6)}g}"
+
+
+def _listed(places: Array, span: tuple[float, float]) -> str:
+    return listing([_shown(x, span) for x in places[:4]] + places[4:].tolist(), 4)
 
 
 def _stretch(span: tuple[float, float]) -> str:

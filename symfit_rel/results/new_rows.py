@@ -44,6 +44,11 @@ def new_inputs(
     return curve.inputs(dict(zip(variables, values)), levels), missing
 
 
+def some_rows(columns: Sequence[Any], rows: Array | slice) -> tuple[Any, ...]:
+    """A single value still serves every row."""
+    return tuple([column[rows] if column.size > 1 else column for column in columns])
+
+
 def find_column(new: Any, name: str) -> str:
     names = column_names(new)
     found = name if name in names else match_column(name, names)

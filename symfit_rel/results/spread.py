@@ -1,6 +1,7 @@
 """All that intervals need to know of the rows. It is small, and is what a saved fit keeps."""
 
 import math
+from functools import reduce
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -45,5 +46,18 @@ class Spread(NamedTuple):
 
     def error_along(self, gradient: Array) -> Array:
         """The standard error of quantities whose gradients run along the first axis."""
-        errors = column_norms(np.tensordot(self.root, gradient, (0, 0)))
+        errors = in_quadrature(*(self.root.T @ gradient.reshape(len(gradient), -1)))
+        errors = errors.reshape(gradient.shape[1:])
+        if not self.idle.any():
+            return errors
         return np.where(gradient[self.idle].any(axis=0), np.nan, errors)
+
+
+def in_quadrature(first: Array, *others: Array) -> Array:
+    """The root of the sum of squares. hypot is slow, so it serves only where squares lose range."""
+    total = first * first
+    for part in others:
+        total = total + part * part
+    if total.size and total.item(total.argmin()) > 1e-290 and total.item(total.argmax()) < math.inf:
+        return np.sqrt(total)
+    return reduce(np.hypot, others, np.abs(first))

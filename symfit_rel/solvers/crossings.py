@@ -1,17 +1,22 @@
-"""Where curves cross given heights: a scan of one grid, then bisection, for many at once.
+"""Where curves cross given heights: a scan of one grid, then secant steps, for many at once.
 
-Functions here take and return arrays with a line for each height.
+A curve is called with x and with the rows, among the heights, that x is meant for. On the grid it
+gives a table with a line for each row, or with one line if that serves them all.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
 from ..arrays import Array
 
-_MOST_CROSSINGS = 8
+Function = Callable[[Array, Array], Array]
+
+_SECANTS, _BISECTIONS = 10, 52
 
 
+@lru_cache(16)
 def search_grid(low: float, high: float) -> Array:
     """Points dense from `low` to `high` and on every scale near zero, and ever sparser beyond."""
     size = max(abs(low), abs(high)) or 1.0
@@ -23,33 +28,30 @@ def search_grid(low: float, high: float) -> Array:
 
 
 def crossings(
-    curve: Callable[[Array], Array],
-    heights: Array,
-    grid: Array,
-    span: tuple[float, float],
-    beyond: bool,
-) -> Array:
-    """The first few crossings within `span`, padded with NaN.
+    curve: Function, heights: Array, span: tuple[float, float], beyond: bool
+) -> tuple[Array, Array]:
+    """The row and the place of every crossing within `span`.
 
-    Failing those, the curve is followed `beyond` each end until it turns, breaks or meets a pole.
+    For a row with none, the curve is followed `beyond` each end until it turns, breaks or meets a
+    pole. No height may be NaN.
     """
-    f = curve(grid[None])
-    gap = f - heights
-    on, across = gap == 0, np.sign(gap[:, :-1]) * np.sign(gap[:, 1:]) < 0
-    first, last = np.searchsorted(grid, span)
-    inner = np.zeros(len(grid), bool)
-    inner[first : last + 1] = True
-    roots = _roots(curve, heights, grid, gap, on & inner, across & inner[:-1] & inner[1:])
-    if not beyond or not (lacking := np.isnan(roots).all(axis=1, keepdims=True)).any():
-        return roots
+    grid = search_grid(*span)
+    first, last = grid.searchsorted(span).tolist()
+    every, inner = np.arange(len(heights)), grid[first : last + 1]
+    f = curve(inner[None], every[:, None])
+    rows, roots = _roots(curve, heights, inner, f, f)
+    lacking = (np.bincount(rows, minlength=len(heights)) == 0).nonzero()[0]
+    if not beyond or not len(lacking):
+        return rows, roots
+    f = curve(grid[None], lacking[:, None])
     reach = np.zeros(f.shape, bool)
     reach[:, : first + 1], reach[:, last:] = _steady(f[:, first::-1])[:, ::-1], _steady(f[:, last:])
-    reach = reach & lacking
     # Far out, a curve lies on its asymptote to the last digit without ever reaching it.
-    on[:, 1:-1] &= (gap[:, :-2] != 0) & (gap[:, 2:] != 0)
-    on[:, [0, -1]] = False
-    outer = _roots(curve, heights, grid, gap, on & reach, across & reach[:, :-1] & reach[:, 1:])
-    return np.hstack([roots, outer])
+    moves = np.diff(f, prepend=f[:, :1], append=f[:, -1:]) != 0
+    touches = np.where(reach & moves[:, :-1] & moves[:, 1:], f, np.nan)
+    f = np.where(reach, f, np.nan)
+    own, outer = _roots(lambda x, own: curve(x, lacking[own]), heights[lacking], grid, f, touches)
+    return np.append(rows, lacking[own]), np.append(roots, outer)
 
 
 def _steady(f: Array) -> Array:
@@ -61,43 +63,123 @@ def _steady(f: Array) -> Array:
 
 
 def _roots(
-    curve: Callable[[Array], Array],
+    curve: Function, heights: Array, grid: Array, f: Array, touches: Array
+) -> tuple[Array, Array]:
+    """The rows and roots where the table `f` passes a height, or the table `touches` equals it."""
+    rows, left = _passes(f, heights)
+    right, y = np.minimum(left + 1, len(grid) - 1), heights[rows]
+    roots = np.where(_pick(touches, rows, left) == y, grid[left], np.nan)
+    before, after = _pick(f, rows, left) - y, _pick(f, rows, right) - y
+    side = np.sign(after)
+    across = (before * side < 0).nonzero()[0]
+    owner, y, side = rows[across], y[across], side[across]
+    found, closed = _refine(
+        lambda x, own: (curve(x, owner[own]) - y[own]) * side[own],
+        (grid[left[across]], grid[right[across]]),
+        (before[across] * side, after[across] * side),
+        y,
+    )
+    roots[across] = np.where(closed, found, np.nan)
+    real = roots == roots
+    return rows[real], roots[real]
+
+
+def edges(
+    band: Callable[[Array, Array], tuple[Array, Array]],
     heights: Array,
-    grid: Array,
-    gap: Array,
-    on: Array,
-    across: Array,
+    span: tuple[float, float],
+    start: Array,
+    band_at_start: tuple[Array, Array],
 ) -> Array:
-    """The roots on the grid points marked `on`, and in the cells marked `across`."""
-    marked = on.copy()
-    marked[:, :-1] |= across
-    count = np.clip(marked.sum(axis=1).max(), 1, _MOST_CROSSINGS)
-    left = np.argsort(~marked, axis=1, kind="stable")[:, :count]
-    line = np.arange(len(gap))[:, None]
-    right = np.where(on[line, left], left, np.minimum(left + 1, len(grid) - 1))
-    side = np.sign(gap[line, left])
-    near, far = _bisect(lambda x: (curve(x) - heights) * side > 0, grid[left], grid[right])
+    """How far to each side of `start` a band holds the height; infinite if it always does."""
+    grid, count = search_grid(*span), len(heights)
+    every, following = np.arange(count), grid.searchsorted(start)
+    low, high = band(grid[None], every[:, None])
+    low = np.where(low <= high, low, np.inf)
+
+    def excess(low: Array, high: Array, y: Array) -> Array:
+        return np.maximum(low - y, y - high)
+
+    def excess_on_grid(rows: Array, points: Array) -> Array:
+        return excess(_pick(low, rows, points), _pick(high, rows, points), heights[rows])
+
+    # The first point outside the band is next to the start, or ends a cell that an edge passes.
+    rows, cells = map(np.concatenate, zip(_passes(low, heights), _passes(high, heights)))
+    points = np.concatenate([cells + (cells >= following[rows]), following - 1, following])
+    rows, points = np.concatenate([rows, every, every]), np.minimum(points, len(grid) - 1)
+    fails = (~(excess_on_grid(rows, points) <= 0)).nonzero()[0]
+    rows, points = rows[fails], points[fails]
+    steps = points - following[rows]
+    nearest = np.full(2 * count, len(grid))  # how many points hold below each start, then above
+    np.minimum.at(nearest, rows + count * (steps >= 0), np.maximum(steps, -1 - steps))
+
+    shut = (nearest < len(grid)).nonzero()[0]
+    upper, held = shut >= count, nearest[shut]
+    rows, outwards = shut - count * upper, 2 * upper - 1
+    outer = following[rows] + np.where(upper, held, -1 - held)
+    inner, y = outer - outwards, heights[rows]
+    at_start = excess(*band_at_start, heights)
+    inside = np.where(held, grid[inner], start[rows])
+    margin = np.where(held, excess_on_grid(rows, inner), np.minimum(at_start, 0.0)[rows])
+    ends = np.repeat([-np.inf, np.inf], count)
+    ends[shut] = _refine(
+        lambda x, own: excess(*band(x, rows[own]), y[own]),
+        (inside, grid[outer]),
+        (margin, excess_on_grid(rows, outer)),
+        y,
+    )[0]
+    return ends.reshape(2, count)
+
+
+def _pick(table: Array, rows: Array, points: Array) -> Array:
+    return table[rows, points] if len(table) > 1 else table[0][points]
+
+
+def _passes(table: Array, heights: Array) -> tuple[Array, Array]:
+    """Each row and point at which the row's height lies between the table's value and its next."""
+    following = np.concatenate([table[:, 1:], table[:, -1:]], axis=1)
+    least, most = np.fmin(table, following), np.fmax(table, following)
+    if len(table) > 1:
+        passed = (least <= heights[:, None]) & (heights[:, None] <= most)
+        return np.divmod(np.flatnonzero(passed), table.shape[1])
+    # Once the heights are in order, those that one cell passes are neighbours.
+    order = heights.argsort()
+    ordered = heights[order]
+    ends = ordered.searchsorted(most[0], "right")
+    counts = ends - ordered.searchsorted(least[0])
+    points = np.arange(len(counts)).repeat(counts)
+    return order[np.arange(len(points)) + (ends - counts.cumsum())[points]], points
+
+
+def _refine(
+    gap: Function, ends: tuple[Array, Array], gaps: tuple[Array, Array], heights: Array
+) -> tuple[Array, Array]:
+    """Where `gap` turns positive or undefined between two ends, and whether it is zero there."""
+    found, closed = np.empty(len(heights)), np.ones(len(heights), bool)
+    (inside, outside), (below, last_gap) = ends, gaps
+    small = 1e-7 * np.fmin(-below, last_gap) + 1e-15 * np.abs(heights)
+    short = 1e-7 * np.abs(outside - inside) + 1e-15 * np.abs(inside)
+    rows, last = np.arange(len(heights)), outside
+    x = inside - below / (below - last_gap) * (inside - outside)
+    for turn in range(_SECANTS + _BISECTIONS):
+        if not len(rows):
+            return found, closed
+        trusted = (np.sign(x - inside) * (x - outside) <= 0) & (turn < _SECANTS)
+        x = x if trusted.all() else np.where(trusted, x, (inside + outside) / 2)
+        now = gap(x, rows)
+        holds = now <= 0
+        inside, outside = np.where(holds, x, inside), np.where(holds, outside, x)
+        step = now / (now - last_gap) * (x - last)
+        x, last, last_gap = x - step, x, now
+        # The secant's error is about the product of its last two steps, so this one is the last.
+        done = np.abs(now) <= small
+        if done.any():
+            exact = now == 0
+            done &= (np.abs(step) <= short) | exact
+            found[rows], left = np.where(exact, last, x), (~done).nonzero()[0]
+            state: list[Array] = [rows, x, last, last_gap, inside, outside, small, short]
+            rows, x, last, last_gap, inside, outside, small, short = (own[left] for own in state)
     # The sign also changes at a pole or a step, but there the gap does not shrink.
-    before = np.fmax(np.abs(gap[line, left]), np.abs(gap[line, right]))
-    closed = np.abs(curve(far) - curve(near)) <= 1e-3 * before + 1e-14 * np.abs(heights)
-    return np.where(marked[line, left] & closed, far, np.nan)
-
-
-def edges(holds: Callable[[Array], Array], grid: Array, start: Array) -> Array:
-    """The two ends of the stretch around each `start` on which a test holds; infinite if open."""
-    fails = ~holds(grid[None])
-    below = np.where(fails & (grid < start), grid, -np.inf).max(axis=1, keepdims=True)
-    above = np.where(fails & (grid > start), grid, np.inf).min(axis=1, keepdims=True)
-    lowest = np.minimum(grid[np.minimum(np.searchsorted(grid, below) + 1, len(grid) - 1)], start)
-    highest = np.maximum(grid[np.searchsorted(grid, above) - 1], start)
-    outside = np.hstack([below, above])
-    inside = _bisect(holds, np.hstack([lowest, highest]), outside)[0]
-    return np.where(np.isinf(outside), outside, inside)
-
-
-def _bisect(holds: Callable[[Array], Array], inside: Array, outside: Array) -> tuple[Array, Array]:
-    for _ in range(52):
-        middle = (inside + outside) / 2
-        good = holds(middle)
-        inside, outside = np.where(good, middle, inside), np.where(good, outside, middle)
-    return inside, outside
+    jump, before = gap(outside, rows) - gap(inside, rows), np.fmax(-gaps[0], gaps[1])[rows]
+    found[rows], closed[rows] = inside, jump <= 1e-3 * before + 1e-14 * np.abs(heights[rows])
+    return found, closed

@@ -108,3 +108,11 @@ def test_derived_values_follow_the_delta_method():
     for text, message in [("ln(-a)", "undefined at a ="), ("x*a", "no coefficient 'x'")]:
         with pytest.raises(sr.FormulaError, match=message):
             fit.derive(text)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
+def test_many_rows_in_any_unit(unit):
+    new = np.linspace(0, 12, 40_000)
+    found = sr.fit("a + b*x", {"x": X, "y": unit * Y}).band(new)
+    expected = wls_band(Y, X, new, 1 / Y**2, 1 / sr.fit("a + b*x", DATA).predict(new) ** 2)
+    np.testing.assert_allclose(np.array(found) / unit, expected, rtol=1e-10)

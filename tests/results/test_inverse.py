@@ -116,3 +116,24 @@ def test_a_time_far_from_zero_keeps_its_digits():
     fit = sr.fit("a + b*(t - 1.7e9)", {"t": 1.7e9 + np.arange(1.0, 9), "y": np.arange(2.0, 10)})
     with pytest.warns(sr.FitWarning, match="t = 1700000008.5 lies outside .* 1700000001 to"):
         fit.invert(9.5)
+
+
+@pytest.mark.parametrize("count", [1200, 20_000])
+@pytest.mark.parametrize("own_curves", [False, True])
+def test_blocks_of_unordered_values_with_gaps(count, own_curves):
+    rng, z = np.random.default_rng(2), np.tile([1.0, 2, 3], 10)
+    fit = sr.fit("a*z*exp(-k*x)", {"x": X, "z": z, "y": 5 * z * np.exp(0.02 * NOISE - 0.4 * X)})
+    x, at = rng.uniform(1, 9, count), {"z": rng.uniform(1, 3, count) if own_curves else 2.0}
+    x[::7] = np.nan
+    y = fit.params["a"] * at["z"] * np.exp(-fit.params["k"] * x)
+    found = fit.invert(y, at)
+    np.testing.assert_allclose(found.value, x, rtol=1e-13)
+    np.testing.assert_allclose(fit.band(at | {"x": found.low})[0], y, rtol=1e-12)
+    np.testing.assert_allclose(fit.band(at | {"x": found.high})[1], y, rtol=1e-12)
+
+
+def test_a_jump_is_no_solution():
+    fit = sr.fit("a + b*x + if(x < 5, 0, d)", {"x": X, "y": LINE["y"] + 20 * (X >= 5)})
+    with pytest.raises(sr.DataError, match="no value"):
+        fit.invert(23)
+    assert fit.invert(fit.predict(4.9)).high == pytest.approx([5], rel=1e-14)
