@@ -26,7 +26,7 @@ def predict_rows(saved: str, file: str, sheet: str | None, band: str | None, lev
     columns = {}
     for name in table:
         try:
-            columns[name] = table[name] if name in variables.values() else table.labels(name)
+            columns[name] = table[name] if name in variables.values() else _copied(table, name)
         except DataError as error:
             notes.append(f"a column is left out: {error}")
     for name, column in added.items():
@@ -35,6 +35,12 @@ def predict_rows(saved: str, file: str, sheet: str | None, band: str | None, lev
         columns[name] = column
     print_notes(notes)
     print_csv(columns)
+
+
+def _copied(table: Table, name: str) -> Array:
+    """The cells as typed, except that decimal commas become points like the other columns'."""
+    cells = table.text(name)
+    return table.labels(name) if "," in "".join(cells.tolist()) else cells
 
 
 def _doubts(fit: Fit, table: Table, variables: dict[str, str], predicted: Array) -> list[str]:

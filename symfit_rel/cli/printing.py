@@ -1,9 +1,9 @@
 """Text, CSV and JSON on standard output, and notes on standard error."""
 
-import csv
 import io
 import json
 import math
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,10 +11,14 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
+import numpy as np
+import pyarrow as pa
 
 from ..arrays import Array
 from ..data.cells import is_number
 from .wording import reworded
+
+_needs_quotes = re.compile(r'[,"\r\n]').search
 
 
 @contextmanager
@@ -45,30 +49,34 @@ def print_data(text: str) -> None:
 
 
 def print_csv(columns: Mapping[str, Array]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
-    writer.writerows(map(_inert, row) for row in _rows(columns))
-    print_data(text.getvalue())
+    # The csv module would spend most of its time searching numbers for something to quote.
+    rows = map(",".join, zip(*map(_cells, columns.values())))
+    print_data("\n".join([",".join(map(_inert, columns)), *rows]))
 
 
 def print_records(columns: Mapping[str, Array]) -> None:
-    records = [dict(zip(columns, map(_finite, row))) for row in _rows(columns)]
+    rows = zip(*(column.tolist() for column in columns.values()))
+    records = [dict(zip(columns, map(_finite, row))) for row in rows]
     print_data(json.dumps(records, indent=2, ensure_ascii=False))
 
 
-def _rows(columns: Mapping[str, Array]) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.tolist() for column in columns.values()))
+def _cells(column: Array) -> Iterable[str]:
+    if column.dtype != float:
+        return map(_inert, column.tolist())
+    # Arrow finds the shortest exact digits far quicker than repr. pa.array would import pandas.
+    buffers = np.packbits(column == column, bitorder="little"), np.ascontiguousarray(column)
+    floats = pa.Array.from_buffers(pa.float64(), len(column), list(map(pa.py_buffer, buffers)))
+    return [cell or "" for cell in floats.cast(pa.large_string()).to_pylist()]
 
 
 def _finite(cell: Any) -> Any:
     return None if isinstance(cell, float) and not math.isfinite(cell) else cell
 
 
-def _inert(cell: Any) -> Any:
-    """A cell that no spreadsheet will run as a formula. What is missing is left empty."""
+def _inert(cell: Any) -> str:
+    """A CSV cell that no spreadsheet will run as a formula. What is missing is left empty."""
     if not isinstance(cell, str):
-        return None if cell != cell else cell
-    cell = cell.replace("\r", "\n")  # which the writer would leave unquoted
-    runs = cell.lstrip().startswith(("=", "+", "-", "@")) and len(cell) > 1 and not is_number(cell)
-    return f"'{cell}" if runs else cell
+        return "" if cell is None or cell != cell else str(cell)
+    if cell.lstrip().startswith(("=", "+", "-", "@")) and len(cell) > 1 and not is_number(cell):
+        cell = f"'{cell}"
+    return '"' + cell.replace("\r", "\n").replace('"', '""') + '"' if _needs_quotes(cell) else cell

@@ -46,3 +46,11 @@ def test_a_fit_with_levels_comes_through_a_pipe(run):
 def test_bad_input_gets_one_message(run, arguments, message):
     result = run(f"predict {arguments}")
     assert (result.status, result.out) == (2, "") and message in result.err
+
+
+def test_awkward_cells_and_every_digit_survive(run):
+    given = 'x;"a,b";mass\n0,30000000000000004;"say ""hi"", twice";1,5\n1e-300;"two\nlines";2,25\n'
+    rows = run("predict fit.json -", given).rows
+    assert [float(row["x"]) for row in rows] == [0.1 + 0.2, 1e-300]
+    assert [row["a,b"] for row in rows] == ['say "hi", twice', "two\nlines"]
+    assert [row["mass"] for row in rows] == ["1.5", "2.25"]
