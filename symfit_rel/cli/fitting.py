@@ -1,7 +1,6 @@
 """The work of `symfit-rel fit`."""
 
 import io
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +12,8 @@ import numpy as np
 
 from .. import api
 from ..api.options import check_objective
-from ..data.table import Table
 from ..errors import DataError, listing
+from ..results.report import report
 from .printing import (
     collected_notes,
     print_csv,
@@ -50,7 +49,8 @@ def fit_once(
             fit = api.fit(formula, table, **options)
         doubts = [note for name, labels in fit.curve.levels for note in _look_alikes(name, labels)]
         fit = replace(fit, notes=(*fit.notes, *doubts))
-        text = fit.to_json() if as_json else _report(fit, table)
+        shown = replace(fit, notes=tuple(map(reworded, fit.notes)))
+        text = fit.to_json() if as_json else report(shown, table)
         contents = {save: f"{fit.to_json()}\n".encode()} if save else {}
         if plot:
             contents[plot] = _picture(fit, Path(plot).suffix[1:])
@@ -92,12 +92,6 @@ def _look_alikes(column: str, labels: Sequence[Any]) -> list[str]:
                 "if they are the same, spell them alike"
             ]
     return []
-
-
-def _report(fit: api.Fit, table: Table) -> str:
-    text = str(replace(fit, notes=tuple(map(reworded, fit.notes))))
-    # The report counts outliers' rows, but a file's reader looks for lines.
-    return re.sub(r"row\s+\d+\s+\(index\s+(\d+)\)", lambda m: table.place(int(m[1])), text)
 
 
 def _picture(fit: api.Fit, kind: str) -> bytes:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..data.columns import place
 from ..errors import listing
@@ -80,7 +80,7 @@ def _error_method(fit: "Fit") -> str:
     return spread.method + lack
 
 
-def closeness(fit: "Fit") -> list[tuple[str, str]]:
+def closeness(fit: "Fit", source: Any = None) -> list[tuple[str, str]]:
     scores = fit.scores
     lines = [("RMS error", f"{scores.rmse:.4g}, R² {scores.r2:.6g}")]
     if math.isfinite(scores.mape):
@@ -88,7 +88,7 @@ def closeness(fit: "Fit") -> list[tuple[str, str]]:
         lines.insert(0, ("Error", percent))
     lines.insert(0, ("Std. errors", _error_method(fit)))
     if len(fit.outliers):
-        lines.append(("Outliers", listing([place(None, row) for row in fit.outliers], 6)))
+        lines.append(("Outliers", listing([place(source, row) for row in fit.outliers], 6)))
     return lines
 
 
@@ -99,7 +99,8 @@ def labelled(lines: list[tuple[str, str]]) -> str:
     )
 
 
-def report(fit: "Fit") -> str:
+def report(fit: "Fit", source: Any = None) -> str:
+    """Given the data's `source`, outliers are named in its words, such as a file's lines."""
     coefficients = table([("", "estimate", "std. error"), *estimates(fit)])
-    ending = closeness(fit) + [("Note", note) for note in fit.notes]
+    ending = closeness(fit, source) + [("Note", note) for note in fit.notes]
     return "\n\n".join([fit.formula, labelled(facts(fit)), coefficients, labelled(ending)])
