@@ -4,7 +4,7 @@ import numpy as np
 
 from symfit_rel.arrays import Array
 from symfit_rel.errors import FitError
-from symfit_rel.solvers.row_reduction import exchange_rows, merge_rows
+from symfit_rel.solvers.row_reduction import exchange_rows, merge_rows, stretches
 from symfit_rel.solvers.simplex import ROUNDING, Limits, lengths
 
 
@@ -49,7 +49,7 @@ def _solve_scaled(block: Array, loss: str, lower: Array, upper: Array) -> tuple[
 
     The bounds hold zero. The block is overwritten.
     """
-    factor = _factor(block[:-1]) / np.sqrt(block.shape[1])
+    factor = _factor(block) / np.sqrt(block.shape[1])
     # A narrow box limits a direction that the data hardly see, and so conditions it too.
     sample = np.abs(block[-1, :: 1 + block.shape[1] // 1000])
     typical = np.median(sample) if loss == "l1" else 1.0
@@ -61,9 +61,8 @@ def _solve_scaled(block: Array, loss: str, lower: Array, upper: Array) -> tuple[
     seen = singular > ROUNDING * singular[0] * len(singular)
     transform = rotation / np.where(seen, singular, 1.0)[:, None] / sizes
     basis = transform * seen[:, None]
-    for first in range(0, block.shape[1], 16384):
-        part = block[:-1, first : first + 16384]
-        part[:] = basis @ part
+    for part in stretches(block):
+        block[:-1, part] = basis @ block[:-1, part]
 
     normals, levels = np.hstack([transform, -transform]), np.r_[lower, -upper]
     normals, levels = normals / lengths(normals), levels / lengths(normals)
@@ -81,12 +80,14 @@ def _solve_scaled(block: Array, loss: str, lower: Array, upper: Array) -> tuple[
     return step, singular[0] / singular[seen][-1]
 
 
-def _factor(design: Array) -> Array:
+def _factor(block: Array) -> Array:
     """A small matrix with the design's cross-products."""
-    values, vectors = np.linalg.eigh(design @ design.T)
+    # With the target's column the product is not symmetric, which spares it BLAS's slow syrk.
+    products = np.sum([block[:-1, part] @ block[:, part].T for part in stretches(block)], axis=0)
+    values, vectors = np.linalg.eigh(products[:, :-1])
     if values[0] > 1e-11 * values[-1]:
         return np.sqrt(values)[:, None] * vectors.T
-    return np.asarray(np.linalg.qr(design.T, mode="r"))
+    return np.asarray(np.linalg.qr(block[:-1].T, mode="r"))
 
 
 def _settle(step: Array, slack: Array, factor: Array, lower: Array, upper: Array) -> Array:

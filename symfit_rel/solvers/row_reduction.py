@@ -10,8 +10,25 @@ from symfit_rel.arrays import Array
 from symfit_rel.solvers.simplex import ROUNDING, Limits, least_absolute, least_maximum, lengths
 
 
+def stretches(block: Array) -> list[slice]:
+    """Runs of columns that fit the cache, and are too short for BLAS to wake its threads."""
+    width = max(2**18 // len(block) ** 2, 4096)
+    return [slice(first, first + width) for first in range(0, block.shape[1], width)]
+
+
 def residuals(block: Array, point: Array) -> Array:
-    return np.append(-point, 1.0) @ block
+    return _combine(np.append(-point, 1.0), block)
+
+
+def _combine(weights: Array, block: Array) -> Array:
+    found = np.empty(block.shape[1])
+    for part in stretches(block):
+        np.matmul(weights, block[:, part], out=found[part])
+    return found
+
+
+def _total(block: Array, weights: Array) -> Array:
+    return np.sum([block[:, part] @ weights[part] for part in stretches(block)], axis=0)
 
 
 def exchange_rows(block: Array, limits: Limits) -> Array:
@@ -53,7 +70,7 @@ def merge_rows(block: Array, limits: Limits) -> Array:
         merged = np.array([np.bincount(globs, row) for row in (*block[:-1], target)])
         step = least_absolute(merged, limits)
         signs = np.where(residuals(merged, step) > 0, 1.0, -1.0)
-        agreement = (target - step @ block[:-1]) * signs[globs]
+        agreement = (target - _combine(step, block[:-1])) * signs[globs]
         wrong = np.flatnonzero(agreement < 0)
         rounding = _rounding(block[:, wrong], np.abs(guess) + np.abs(step))
         wrong = wrong[agreement[wrong] < -4 * rounding]
@@ -81,7 +98,7 @@ def _guess(block: Array, leverage: Array, limits: Limits, batch: int) -> Array:
         rows = np.searchsorted(mass[:-1], (np.arange(batch) + random.random(batch)) * share)
         sample = block[:, rows] * (share / chances[rows])
         trial = least_absolute(np.column_stack([sample, glob]), limits)
-        before, after = residuals(glob, point), residuals(glob, trial)
+        before, after = glob[-1] - np.array([point, trial]) @ glob[:-1]
         if after < 0.5 * before:
             break  # The globbed rows outweighed the rest and dragged the fit away.
         point = trial
@@ -91,7 +108,7 @@ def _guess(block: Array, leverage: Array, limits: Limits, batch: int) -> Array:
         near = np.flatnonzero(np.abs(errors) < reach * leverage)
         signs = np.sign(errors, out=errors)
         signs[near] = 0
-        glob = glob + block @ signs
+        glob = glob + _total(block, signs)
         if near.size == len(leverage):
             break
         block, leverage = block.take(near, axis=1), leverage[near]
