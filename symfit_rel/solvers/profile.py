@@ -11,11 +11,12 @@ from ..objectives.problem import Problem
 from .gauss_newton import descend
 from .polish import holding, polish
 from .reduction import Reducer, upper
-from .solution import Solution
+from .solution import Outcome, Solution
 
 _TOLERANCE = 1e-8  # of an end, as a share of its distance from the optimum
 # A profile still open this many times beyond the value and its first stride never closes.
 _HORIZON = 1e6
+_FAR = 100  # strides, beyond which only a sound refit on the limit counts as an end
 
 
 def profile_end(
@@ -70,6 +71,7 @@ def _walk(problem: Problem, solution: Solution, position: int, stride: Array, ri
     origin, step = inside[position], stride[position]
     bound = problem.limits[int(step > 0)][position]
     horizon, trend = _HORIZON * (abs(origin) + abs(step)), stride / step
+    overshoot = math.inf
     for _ in range(200):
         here = inside[position]
         if here == bound or abs(here - origin) > horizon:
@@ -79,13 +81,20 @@ def _walk(problem: Problem, solution: Solution, position: int, stride: Array, ri
         found = _refit(problem, inside, position, goal, trend * step)
         reached = math.sqrt(max(found.cost - solution.cost, 0.0) / rise)
         if abs(reached - 1) < _TOLERANCE or abs(step) <= _TOLERANCE * abs(goal - origin):
+            # Far along an open valley, what stops the refits is overflow or rounding.
+            is_proven = found.outcome is Outcome.CONVERGED and abs(reached - 1) < 1e-3
+            if not is_proven and abs(goal - origin) > _FAR * abs(stride[position]):
+                return float(bound)
             return float(goal if reached < math.inf else here)
         if reached > 1:
-            step *= max((1 - height) / (reached - height), 0.1)
+            # On a plateau just above the limit, interpolation would creep back for ever.
+            creeps = reached - 1 > overshoot / 2
+            step *= min(max((1 - height) / (reached - height), 0.1), 0.5 if creeps else 1.0)
+            overshoot = reached - 1
             continue
         trend = (found.values - inside) / step
         step *= min((1 - reached) / (reached - height), 3.0) if reached > height else 3.0
-        inside, height = found.values, reached
+        inside, height, overshoot = found.values, reached, math.inf
     # The valley could not be followed, so nothing shows that it closes before the bound.
     return float(bound if height else origin)
 

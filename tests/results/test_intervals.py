@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from reference import csv, needs_data
 from scipy import optimize, stats
 
 import symfit_rel as sr
@@ -139,3 +140,23 @@ def test_coverage(name):
     shares = script["coverage"](script["PROMISED"][name], runs=80, resamples=200)
     shares = [share for share in shares.values() if not np.isnan(share)]
     assert min(shares) > 88 and 92 < np.mean(shares) < 98
+
+
+@needs_data
+@pytest.mark.filterwarnings("ignore::symfit_rel.FitWarning")
+def test_profiles_that_level_off():
+    """Below, the valley is open until `top` overflows. Above, it levels just past the limit."""
+    data = csv("cases/nitrendipine_logdose.csv")
+    formula = "counts ~ bottom + (top - bottom)/(1 + 10^((logc - logic50)*hill))"
+    assert sr.fit(formula, data, error="absolute").conf_int()["logic50"][0] == -np.inf
+    fit = sr.fit(formula, data)
+    low, high = fit.conf_int()["logic50"]
+
+    def cost(hill):
+        share = 1 / (1 + 10 ** ((data["logc"] - high) * hill))
+        design = np.c_[share, 1 - share] / data["counts"][:, None]
+        return np.linalg.lstsq(design, np.ones(fit.n))[1][0]
+
+    limit = fit.objective * (1 + stats.f.ppf(0.95, 1, fit.n - 4) / (fit.n - 4))
+    assert low == -np.inf
+    assert min(map(cost, np.geomspace(1e-3, 10, 2000))) == pytest.approx(limit, rel=1e-4)
