@@ -1,4 +1,4 @@
-"""One fit: each route, error and loss. To agree is to reach an objective no worse than the peer's."""
+"""One fit, by each route, error and loss. Agreeing means an objective no worse than the peer's."""
 
 import itertools
 from collections.abc import Iterator

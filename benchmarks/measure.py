@@ -23,7 +23,8 @@ class Row(NamedTuple):
         verdict = "" if self.target is None else f"{self.target:.3g}x"
         verdict += ", **short**" if ratio < (self.target or 0) else ""
         cells = self.task, self.size, duration(self.ours), self.peer, duration(self.theirs)
-        return f"| {' | '.join(cells)} | {ratio:.3g}x | {verdict} | {'yes' if self.agrees else '**no**'} |"
+        agrees = "yes" if self.agrees else "**no**"
+        return f"| {' | '.join(cells)} | {times(ratio)} | {verdict} | {agrees} |"
 
 
 HEADER = (
@@ -40,17 +41,21 @@ def duration(seconds: float) -> str:
     return f"{seconds / 1e-6:.3g} µs"
 
 
+def times(ratio: float) -> str:
+    return f"{ratio:.0f}x" if ratio >= 100 else f"{ratio:.3g}x" if ratio >= 1 else f"{ratio:.2g}x"
+
+
 def timed(job: Callable[[], Any], budget: float = 0.3) -> tuple[float, Any]:
     """The median time of at least three runs after a first, or of one run if that takes seconds."""
-    times, start = [], time.perf_counter()
+    runs, start = [], time.perf_counter()
     result = job()
     if (first := time.perf_counter() - start) > 2:
         return first, result
-    while len(times) < 3 or sum(times) < budget:
+    while len(runs) < 3 or sum(runs) < budget:
         start = time.perf_counter()
         job()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times)), result
+        runs.append(time.perf_counter() - start)
+    return float(np.median(runs)), result
 
 
 def race(
@@ -73,7 +78,7 @@ def mean_of(rows: list[Row]) -> Row:
     """The geometric mean over several models."""
     ours, theirs = np.exp(np.log([(row.ours, row.theirs) for row in rows]).mean(axis=0))
     ratios = [row.theirs / row.ours for row in rows]
-    task = f"{rows[0].task} ({len(rows)} models, {min(ratios):.2g}x to {max(ratios):.2g}x)"
+    task = f"{rows[0].task} ({len(rows)} models, {times(min(ratios))} to {times(max(ratios))})"
     return rows[0]._replace(task=task, ours=ours, theirs=theirs, agrees=all(r.agrees for r in rows))
 
 

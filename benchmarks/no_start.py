@@ -9,6 +9,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from measure import duration
 
 import symfit_rel as sr
 
@@ -28,9 +29,8 @@ def report(title: str, problems: list[tuple[str, dict, str, float]]) -> None:
             times.append(time.perf_counter() - start)
             solved[-1] += reference.reaches(fit, best)
     counts = ", ".join(map(str, solved))
-    print(
-        f"| {title} | {counts} of {len(problems)} | {1e3 * np.median(times):.1f} ms | {1e3 * max(times):.0f} ms |"
-    )
+    median, slowest = duration(np.median(times)), duration(max(times))
+    print(f"| {title} | {counts} of {len(problems)} | {median} | {slowest} |")
 
 
 if __name__ == "__main__":

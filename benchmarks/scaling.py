@@ -68,7 +68,7 @@ def dask(files: int = 320, rows: int = 500_000, limit: float = 400e6) -> None:
     )
     print(
         f"\nDask: {fit.n:,} rows sorted by x ({16 * fit.n / 1e9:.2g} GB), two workers of "
-        f"{limit / 1e6:.0f} MB: {duration(seconds)}, within {worst:.1f} standard errors of the truth"
+        f"{limit / 1e6:.0f} MB: {duration(seconds)}, within {worst:.1f} standard errors"
     )
 
 

@@ -10,8 +10,9 @@ def check_values(prepared: Prepared, error_was_chosen: bool) -> None:
     curve, rows, problem, _ = prepared
     y, sigma = problem.y, problem.sigma
     if rows.infinite:
+        where = rows.places(np.isinf(rows.columns[rows.infinite]))
         raise DataError(
-            f"column {rows.infinite!r} is infinite in {rows.places(np.isinf(rows.columns[rows.infinite]))}; "
+            f"column {rows.infinite!r} is infinite in {where}; "
             "correct the value, or leave it out to have the row dropped"
         )
     if curve.response is None:
@@ -27,12 +28,12 @@ def check_values(prepared: Prepared, error_was_chosen: bool) -> None:
             f"sigma must be above zero and finite, but is {sigma[bad][0]:g} in {rows.places(bad)}; "
             "drop such rows, or add a floor, as in sigma='0.1 + 0.05*abs(y)'"
         )
-    if problem.error == "absolute" and sigma is None and (size := max(-low, high)):
-        if not 1e-140 < size < 1e140:
-            raise DataError(
-                f"{curve.formula.response_text} is of size {size:.0e}, so its squared errors are "
-                "beyond floating-point numbers; change its unit, or use relative error"
-            )
+    size = max(-low, high) or 1.0
+    if not 1e-140 < size < 1e140 and problem.error == "absolute" and sigma is None:
+        raise DataError(
+            f"{curve.formula.response_text} is of size {size:.0e}, so its squared errors are "
+            "beyond floating-point numbers; change its unit, or use relative error"
+        )
     if not (low > 0 or problem.error == "absolute" or (high < 0 and problem.error != "log")):
         _check_signs(prepared, error_was_chosen)
 

@@ -11,7 +11,7 @@ from ..solvers.routes import REASONS, choose_route
 
 _METHODS = {
     "linear": "one linear solve gives the optimum",
-    "log-linear": "one linear solve gives the optimum, if the split factors are positive on the data",
+    "log-linear": "one linear solve gives the optimum, if each factor is positive on the data",
     "separable": "the search covers only the others, and a polish follows",
     "nonlinear": "a search finds a start, and a polish with these gradients follows",
 }

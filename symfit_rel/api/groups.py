@@ -38,7 +38,7 @@ def fit_groups(formula: str, data: Any, by: str | Sequence[str], **options: Any)
         raise TypeError(f"fit_groups has no option {name!r}{did_you_mean(name, Request._fields)}")
     request, keys = Request(formula, **options), _key_columns(data, by)
     if is_dask(data):
-        from .cluster import fit_groups_on_cluster
+        from .cluster_groups import fit_groups_on_cluster
 
         fits = fit_groups_on_cluster(request, data, keys, _fit_all)
     else:
@@ -57,7 +57,8 @@ def _key_columns(data: Any, by: str | Sequence[str]) -> list[str]:
     for name in listed(by, "by") or [""]:
         if (column := match_column(name, names)) is None:
             raise DataError(
-                f"by names {name!r}, but the columns are {listing(names)}{did_you_mean(name, names)}"
+                f"by names {name!r}, but the columns are {listing(names)}"
+                f"{did_you_mean(name, names)}"
             )
         found.append(column)
     return list(dict.fromkeys(found))
@@ -123,7 +124,7 @@ class _Groups:
                 if sizes[members].max() <= _LONGEST_BATCHED:
                     self._fit_together(members)
                     bar.update(int(self.ok[members].sum()))
-            for group in np.flatnonzero(~self.ok):
+            for group in np.flatnonzero(~self.ok).tolist():
                 self._fit_alone(group)
                 bar.update()
         errors = dict.fromkeys(curve.all_names, 0.0) | dict(zip(curve.names, self.errors))
@@ -178,7 +179,7 @@ class _Groups:
         rows, read = self.all_rows.rows(group), self.curve.formula
         columns = {name: column[rows] for name, column in self.columns.items()}
         for name, (labels, codes) in self.labels.items():
-            columns[name] = np.where(codes[rows] < 0, None, labels.astype(object)[codes[rows]])
+            columns[name] = np.array([*labels, None], object)[codes[rows]]
         sigma = columns.pop(SIGMA_ARRAY, self.request.sigma)
         request = self.request._replace(formula=read.shown, variables=read.variables, sigma=sigma)
         known = self.values[:, group] if self.batched[group] else None

@@ -31,7 +31,7 @@ def check_objective(error: str | None, loss: str, threshold: float | None) -> No
     check_choice("loss", loss, LOSSES)
     if error == "predicted" and loss != "l2":
         raise SymfitRelError(
-            f"error='predicted' works with loss='l2' only; with loss={loss!r} use 'log' or 'relative'"
+            f"error='predicted' works with loss='l2' only; with loss={loss!r} use error='log'"
         )
     if threshold is not None:
         if loss not in THRESHOLD_LOSSES:
@@ -50,9 +50,8 @@ def listed(names: Any, option: str) -> tuple[str, ...] | None:
 
 
 def _number(value: Any, what: str, infinite: bool = False) -> float:
-    if type(value) is float or isinstance(value, Real):
-        if math.isfinite(value) or (infinite and not math.isnan(value)):
-            return float(value)
+    if isinstance(value, Real) and (math.isfinite(value) or (infinite and math.isinf(value))):
+        return float(value)
     raise SymfitRelError(f"{what} must be a {'' if infinite else 'finite '}number, not {value!r}")
 
 
@@ -145,7 +144,7 @@ def read_hints(
     for name, positions, value in _positions(curve, option, start) if start is not None else ():
         if type(value) in (float, int) and math.isfinite(value):
             ends = (float(value),) * 2
-        elif isinstance(value, tuple | list) or getattr(value, "ndim", 0):
+        elif isinstance(value, tuple | list) or np.ndim(value) > 0:
             ends = _pair(value, f"the start of {name}", False)
         else:
             ends = (_number(value, "the start of " + name),) * 2

@@ -47,7 +47,7 @@ def read_request(request: Request, data: Any) -> tuple[Curve, tuple, tuple[str, 
     formula, sigma = request.formula, request.sigma
     if not isinstance(formula, str):
         raise SymfitRelError(
-            f"the formula comes first, as text such as 'y ~ a*x + b', not as {type(formula).__name__}"
+            f"the formula comes first, as text like 'y ~ a*x', not as {type(formula).__name__}"
         )
     check_objective(request.error, request.loss, request.threshold)
     if request.absolute_sigma and sigma is None:

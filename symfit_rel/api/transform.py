@@ -1,4 +1,4 @@
-"""Gholamy and Kreinovich's recipes: a fit restated for any package that minimises absolute error."""
+"""Gholamy and Kreinovich's recipes: a fit restated for any absolute-error package."""
 
 from dataclasses import dataclass, field, replace
 

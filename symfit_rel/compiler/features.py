@@ -113,7 +113,9 @@ class Features:
 
     def flips(self) -> list[tuple[int, ...]]:
         """Sets whose signs may be free. The first member is the one to make positive."""
-        sets = [(j,) for j in self._position.values() if j not in self._linear]
+        sets: list[tuple[int, ...]] = [
+            (j,) for j in self._position.values() if j not in self._linear
+        ]
         for node in self._nodes:
             if node.is_Function and node.args[0].is_Add:
                 slopes = self._inside(filter(self._varies, node.args[0].args))

@@ -148,7 +148,7 @@ class _Planner:
         if node.is_Mul:
             return self._product(node.args, goal)
         if node.is_Pow:
-            return self._power(*node.args, goal)
+            return self._power(node.base, node.exp, goal)
         return self._function(node, goal)
 
     def _alone(self, node: sp.Expr, goal: Goal) -> Step:
@@ -163,7 +163,7 @@ class _Planner:
     def _product(self, factors: Sequence[sp.Expr], goal: Goal) -> Step:
         steps = []
         while waiting := [factor for factor in factors if self.is_open(factor)]:
-            # Factors that find their own size go first; the last, linear if possible, fills the gap.
+            # Factors that find their own size go first. The last, if possible linear, makes it up.
             factor = min(
                 waiting,
                 key=lambda node: (self.absorbs(node), node in self.linear, not self.varies(node)),
@@ -199,7 +199,7 @@ class _Planner:
     def _sum(self, terms: Sequence[sp.Expr], goal: Goal) -> Step:
         steps = []
         while waiting := [term for term in terms if self.is_open(term)]:
-            # Inside a function the offset goes last, to cancel the rest. Elsewhere it sets the level.
+            # Inside a function the offset goes last, to cancel the rest. Elsewhere it goes first.
             term = min(
                 waiting, key=lambda term: (self.varies(term) != goal.change, self.absorbs(term))
             )

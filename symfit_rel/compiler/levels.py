@@ -11,7 +11,6 @@ from .codegen import Kernel
 from .guesses import Source
 from .program import Program
 
-
 # Each level's own twins cost a projection apiece. Past this many, they come sorted from the search.
 _MOST_TWINNED = 12
 

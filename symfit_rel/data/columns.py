@@ -21,7 +21,7 @@ _DATES = (
 
 def column_names(data: Any) -> tuple[str, ...]:
     if type(data) is dict or isinstance(data, Mapping):
-        names = data
+        names: Any = data
     elif hasattr(data, "column_names"):
         names = data.column_names
     elif hasattr(data, "columns") and not hasattr(type(data), "collect"):

@@ -33,7 +33,7 @@ def _numbered(array: Array, name: str) -> tuple[Array, Array]:
     if (
         array.dtype.kind in "iu"
         and len(array)
-        and 0 <= array.min()
+        and array.min() >= 0
         and array.max() < 2 * len(array)
     ):
         present = np.zeros(int(array.max()) + 1, bool)

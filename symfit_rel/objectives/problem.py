@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -92,7 +93,7 @@ class Problem:
         return total_cost(self.loss, self.softened(values))
 
     def block(self, values: Array, plain: bool = False) -> Array:
-        """The weighted gradient with the residuals last: r(c + step) is near r - step @ gradient."""
+        """The weighted gradient J, with the residuals r last: r(c + step) is near r - step @ J."""
         kernel = self.program.careful if self.careful else self.program.fused
         try:  # Python's floats meet an array quicker than numpy's scalars do
             outputs = kernel(*(values.tolist() if values.ndim == 1 else values), *self.inputs)
@@ -109,12 +110,12 @@ class Problem:
         """Turn to the careful gradient if `block` shows the need, and say whether it did."""
         if self.careful:
             return False
-        finite = np.isfinite(block).all(axis=-1)
+        finite: Any = np.isfinite(block).all(axis=-1)
         self.careful = bool((finite[-1] & ~finite.all(axis=0)).any())
         return self.careful
 
     def basis(self, values: Array) -> Array:
-        """The block of the linear coefficients alone, taken at zero: the design, then the target."""
+        """The block of the linear coefficients alone, at zero: the design, then the target."""
         return self._stack(self.program.basis(*values, *self.inputs), values, plain=True)
 
     def _weigh(self, f: Array, plain: bool) -> tuple[Array, Array | None]:
@@ -178,6 +179,10 @@ class Problem:
             return function(self.take(part), *arguments)
 
         return in_threads(run, parts) if threaded else list(map(run, parts))
+
+    def total(self, function: Callable[..., Array], *arguments: Any, rows: int = 0) -> Array:
+        """The sum of `function` over the blocks."""
+        return reduce(np.add, self.over_blocks(function, *arguments, rows=rows))
 
     def sample(self, count: int) -> "Problem":
         return self if self.rows <= count else self.take(spread_rows(self.rows, count))

@@ -64,11 +64,9 @@ class GroupFits:
             raise FitError(f"group {key} could not be fitted: {self.reason[position]}")
         assert self.refit
         fit = self.refit(position)
-        if not np.isclose(fit.objective, self.objective[position], rtol=1e-4, atol=1e-18 * fit.n):
-            if fit.scores.r2 < 1 - 1e-15:
-                raise DataError(
-                    "the data have changed since the groups were fitted; fit them again"
-                )
+        same = np.isclose(fit.objective, self.objective[position], rtol=1e-4, atol=0)
+        if not same and fit.scores.r2 < 1 - 1e-15:
+            raise DataError("the data have changed since the groups were fitted; fit them again")
         return fit
 
     def table(self) -> dict[str, Array]:

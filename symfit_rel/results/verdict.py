@@ -77,7 +77,7 @@ def _on_bounds(bounds: tuple[Array, Array], values: Array, names: Sequence[str])
     return [
         f"{names[j]} rests on its bound of {values[j]:g}, so its standard error misleads; "
         "widen the bound, or fix the coefficient"
-        for j in np.flatnonzero(((values <= lower) | (values >= upper)) & (lower < upper))
+        for j in np.flatnonzero(((values <= lower) | (values >= upper)) & (lower < upper)).tolist()
     ]
 
 
@@ -114,7 +114,7 @@ def _rival(problem: Problem, optimum: Optimum, names: Sequence[str], freedom: in
         apart = np.flatnonzero((np.abs(rival.values - best.values) > 3 * errors) & (errors > 0))
         moved = np.abs(seen.residuals(rival.values) - residuals).max()
         if rival.is_sound and close and len(apart) and moved > 1e-4 * np.abs(residuals).max():
-            values = listing([f"{names[j]} = {rival.values[j]:.4g}" for j in apart], 4)
+            values = listing([f"{names[j]} = {rival.values[j]:.4g}" for j in apart.tolist()], 4)
             return [
                 f"a different optimum, with {values}, is nearly as good; see fit.candidates, and "
                 "choose with bounds or more data"
@@ -131,7 +131,7 @@ def _constant(
     """An F test against the best constant."""
     cost, extra = solution.cost, max(problem.free_size - 1, 1)
     if seen.rows < problem.rows and cost > 0.7 * baseline:  # a sample's estimate is then too rough
-        squares, cross, weight = sum(problem.over_blocks(_constant_sums, np.median(seen.y)))
+        squares, cross, weight = problem.total(_constant_sums, np.median(seen.y))
         baseline = squares - cross * cross / weight
     if np.ptp(seen.y) and baseline > cost > 0:
         ratio = (baseline - cost) / extra / (cost / freedom)

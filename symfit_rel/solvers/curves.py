@@ -80,8 +80,8 @@ def solve_curves(problem: Problem, hints: Hints) -> Curves:
     loose = (np.abs(found.values[sized]) < 6 * errors).any(axis=0) | (
         found.cost > 0.1 * found.baseline
     )
-    # With no second start to agree, even a faint pattern calls for a second look.
     loose |= found.doubtful
+    # With no second start to agree, even a faint pattern calls for a second look.
     faint = (found.agreement > 0.9) | (problem.rows < 5 * program.size)
     _improve(problem, hints, found, faint & ~loose, small_rounds=2)
     _improve(problem, hints, found, loose, small_rounds=0)

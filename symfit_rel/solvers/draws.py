@@ -7,7 +7,6 @@ import numpy as np
 from ..arrays import Array
 from ..objectives.problem import Problem
 
-
 # How far a candidate's sizes stray from the natural ones, and how often it does the unusual.
 _TEMPERS = np.array([(0.6, 0.0), (1.2, 0.6), (0.9, 0.1), (2.4, 0.5), (0.8, 0.7)]).T
 
@@ -97,7 +96,7 @@ class Draws:
         self.boldness, self.oddness = _TEMPERS[:, temper % _TEMPERS.shape[1]]
 
     def rows(self) -> Array:
-        rows, ranking = self.survey.y.shape[1], self.survey.ranking
+        rows, ranking = self.survey.problem.rows, self.survey.ranking
         first, offset = self.uniform(), self.uniform()
         if ranking is None:
             row = (first * rows).astype(int)

@@ -52,7 +52,7 @@ def descend(problem: Problem, start: Array, iterations: int = 400) -> Solution:
                     values, outcome = _advance(problem, values, step, False), Outcome.CONVERGED
                     length = math.sqrt(max((length - reach) * (length + reach), 0.0))
                     break
-            if history and 0.1 < rate and reach < 0.05 * length:
+            if history and rate > 0.1 and reach < 0.05 * length:
                 move, slowest = _extrapolate(triangle, step, history[0], values - history[1]), 0.5
 
         trial = _advance(problem, values, move, bend) if bend or bounds else values + move
@@ -115,7 +115,7 @@ def _leaves(values: Array, bounds: tuple[Array, Array]) -> bool:
 
 
 def _advance(problem: Problem, values: Array, step: Array, bend: bool) -> Array:
-    """Take a step. A bent one scales the amplitudes, which straightens the valley of a*exp(b*year)."""
+    """Take a step. A bent one scales amplitudes, to follow the valley of a*exp(b*year)."""
     moved = values + step
     if bend:
         chosen = problem.program.amplitudes

@@ -23,7 +23,7 @@ def hot_rows(problem: Problem, values: Array, count: int) -> Problem | None:
         if not low < high:
             continue
         grid = _Grid(variable, low, (bins - 0.5) / (high - low), bins)
-        totals = sum(problem.over_blocks(_bin, values, grid, rows=stretch))
+        totals = problem.total(_bin, values, grid, rows=stretch)
         sums, counts = totals.real, totals.imag
         wanted = ~np.isfinite(sums)
         if wanted.any() or (wanted := _worst_bins(sums, counts)).any():
@@ -71,7 +71,8 @@ def _worst_bins(sums: Array, counts: Array) -> Array:
         high = np.flatnonzero(score > _SIGNIFICANT)
         windows += [(score[i], i * stride, width) for i in high[np.argsort(-score[high])[:40]]]
         width *= 3
-    wanted, taken = np.zeros(len(sums), bool), []
+    wanted = np.zeros(len(sums), bool)
+    taken: list[int] = []
     for _, start, width in sorted(windows, reverse=True):
         # A wide window would thin out the rows of a narrow, stronger one.
         if (

@@ -69,7 +69,7 @@ class _Cells:
         self.grouping = Grouping(self.cell_of_row, len(keys))
 
     def fit_each(self, shared: Array | None) -> Array:
-        """Each cell's optimum, with the shared coefficients free or held at their `shared` values."""
+        """Each cell's optimum, with the shared coefficients free or held as in `shared`."""
         base = self.base
         if shared is not None:
             lower, upper = (limit.copy() for limit in base.limits)

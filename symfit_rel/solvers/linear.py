@@ -37,9 +37,10 @@ def solve_linear(problem: Problem) -> Solution:
 
 def _refine(problem: Problem, values: Array, root: Array, precision: type) -> tuple[Array, float]:
     """Correct by the normal equations, with the design and the residuals in `precision`."""
-    exact, previous, cost = values.astype(precision), math.inf, math.nan
+    exact: Array = values.astype(precision)
+    previous, cost = math.inf, math.nan
     for _ in range(6):
-        *pull, total = sum(problem.over_blocks(_pull, exact))
+        *pull, total = problem.total(_pull, exact)
         reach = (np.array(pull) @ root).astype(float)
         step, size = root @ reach, dnrm2(reach)
         if not size < previous:

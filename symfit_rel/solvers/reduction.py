@@ -41,14 +41,14 @@ class Reducer:
                 return self(values)
             return triangle, length
         if not self.needs_qr:
-            gram = sum(problem.over_blocks(_cross_products, values, self.plain))
+            gram = problem.total(_cross_products, values, self.plain)
             if math.isnan(gram[-1, -1]):
                 return gram, math.nan
             triangle, failed = dpotrf(gram)
             diagonal = gram.diagonal()
-            if not failed and 1e-280 < diagonal.min() <= diagonal.max() < 1e280:
-                if invert(triangle[:-1, :-1])[1] < _CROSS_PRODUCT_CONDITION:
-                    return triangle, math.sqrt(gram[-1, -1])
+            in_range = not failed and 1e-280 < diagonal.min() <= diagonal.max() < 1e280
+            if in_range and invert(triangle[:-1, :-1])[1] < _CROSS_PRODUCT_CONDITION:
+                return triangle, math.sqrt(gram[-1, -1])
             self.needs_qr = math.isfinite(gram[-1, -1])
         parts = problem.over_blocks(_block_triangle, values, self.plain)
         triangle = parts[0] if len(parts) == 1 else triangle_of(np.vstack(parts))

@@ -47,7 +47,7 @@ class Logarithms:
         low = np.where(np.isinf(low), high - 7, low)  # a range that begins at zero
         usable = np.isfinite(low)
         low, high = np.where(usable, low, np.nan), np.where(usable, high, np.nan)
-        return hints._replace(low=low, high=high, is_start=hints.is_start and usable.all())
+        return hints._replace(low=low, high=high, is_start=hints.is_start and bool(usable.all()))
 
     def solution(self, solution: Solution, problem: Problem) -> Solution:
         values, slopes = self.back(solution.values), np.ones(len(solution.values))

@@ -1,8 +1,8 @@
 """The search for the best optimum, on one curve or on many at once.
 
 Each round draws candidates, scores them with the linear coefficients projected out, and iterates
-the most promising. Later rounds also rebuild parts of the best fits so far. A curve is done once its
-starts agree and its residuals look like noise, or after several rounds that find nothing better.
+the most promising. Later rounds also rebuild parts of the best fits so far. A curve is done once
+its starts agree and its residuals look like noise, or after several rounds find nothing better.
 """
 
 from dataclasses import replace

@@ -9,7 +9,6 @@ from ..objectives.problem import Problem
 from .batch import chunks, descend_many, project, stand_in
 from .symptoms import has_pole
 
-
 # More than is left of the cost when a start stops, and less than tells two optima apart.
 TIE = 2e-6
 
@@ -43,7 +42,7 @@ def score(problem: Problem, values: Array) -> Array:
 
 
 def best_of(problem: Problem, candidates: Array) -> Array:
-    """From shape (m, width, curves, k), the best of each `width`, linear coefficients solved for."""
+    """From shape (m, width, curves, k), the best of each `width`, after projection."""
     size, width, curves, count = candidates.shape
     values, cost = candidates.copy(), np.empty(candidates.shape[1:])
     if problem.y.ndim == 1:

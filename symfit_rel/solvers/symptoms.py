@@ -1,6 +1,7 @@
 """Cheap signs that a local optimum may not be the best one. Each works on one curve or many."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def neighbour_agreement(residuals: Array, variables: Sequence[Array]) -> Array:
 
     For independent residuals this is about standard normal.
     """
-    found = None
+    found: Any = None
     for x in variables[:8]:
         if x.ndim == 1:
             ordered = residuals.take(x.argsort(), axis=-1)
@@ -51,7 +52,7 @@ def probes(problem: Problem) -> Sequence[Array]:
 
 def has_pole(problem: Problem, values: Array) -> Array:
     """Whether a divisor passes through zero within the data."""
-    found = np.False_
+    found: Any = np.False_
     if problem.program.divisors:
         for divisor in problem.program.divisors(*values, *probes(problem)):
             if not divisor.item(divisor.argmin()) >= 0:

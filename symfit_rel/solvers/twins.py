@@ -49,7 +49,7 @@ class _Twins:
         return (values * self.signs < 0)[self.amplitudes].sum(axis=0)
 
     def _offer(self, moved: Array, wanted: Array, spoils: int | None = None) -> None:
-        """Make a move where it keeps the curve, and adds at most `spoils` amplitudes of the wrong sign."""
+        """Make a move where it keeps the curve, and adds at most `spoils` wrong signs."""
         chosen = np.flatnonzero(wanted & np.isfinite(moved).all(axis=0))
         if not len(chosen):
             return
@@ -104,8 +104,7 @@ class _Twins:
     def unalias(self, wave: Wave, kernel: Kernel, period: float) -> None:
         if wave.frequency is None:
             return
-        gaps = np.diff(np.sort(self.problem.inputs[wave.variable]))
-        sampling = period / np.where(gaps > 0, gaps, np.inf).min(axis=-1, initial=np.inf)
+        sampling = period / _spacing(self.problem.inputs[wave.variable])
         angle, rate, _ = self._measure(kernel, self.values)
         hinted = np.where(np.isnan(self.reference[:, None]), self.values, self.reference[:, None])
         centre = (
@@ -128,7 +127,7 @@ class _Twins:
         alike = {own.phase for own, _ in self.problem.program.waves if own.angle == wave.angle}
         for phases in dict.fromkeys([(phase,), tuple(alike)]):
             moved = self.values.copy()
-            moved[list(phases)] += turn / 2
+            moved[np.array(phases)] += turn / 2
             if wave.amplitude is not None:
                 moved[wave.amplitude] *= -1
             self._offer(moved, self._wrong_signs(self.values) > 0, spoils=-1)
@@ -152,6 +151,21 @@ class _Twins:
         moved = self.values.copy()
         moved[phase] -= turns * turn
         self._offer(moved, turns != 0, spoils=0)
+
+
+def _spacing(x: Array) -> Array:
+    """The step of the grid on which each curve's x lie, if there is one."""
+    gaps = np.diff(np.sort(x))
+    step = np.where(gaps > 0, gaps, np.inf).min(axis=-1, initial=np.inf)
+    if x.ndim > 1:
+        return step
+    # A sample of a grid may hold no neighbours, but Euclid's algorithm finds the step.
+    for _ in range(10):
+        rests = np.abs(gaps - np.rint(gaps / step) * step)
+        if not len(rests := rests[rests > 1e-4 * step]):
+            break
+        step = rests.min()
+    return gaps.sum() / np.rint(gaps.sum() / step)
 
 
 def _nearest_first(keys: Array, hinted: Array, given: Array) -> list[int]:

@@ -40,10 +40,11 @@ def test_a_peak_fifty_rows_wide_in_a_million(start):
     assert fit.params["s"] == pytest.approx(1.2e-5, rel=0.2)
 
 
-def test_a_fast_wave_in_tall_data():
+@pytest.mark.parametrize("w", [1.234, 3.0])
+def test_a_fast_wave_in_tall_data(w):
     x = np.arange(100_000.0)
-    fit = sr.fit("a*sin(w*x + p) + c", {"x": x, "y": noisy(3 + np.sin(1.234 * x + 1))})
-    assert values(fit) == pytest.approx([1, 1.234, 1, 3], rel=2e-3)
+    fit = sr.fit("a*sin(w*x + p) + c", {"x": x, "y": noisy(3 + np.sin(w * x + 1))})
+    assert values(fit) == pytest.approx([1, w, 1, 3], rel=2e-3)
 
 
 def test_a_domain_that_only_the_unsampled_rows_limit():
