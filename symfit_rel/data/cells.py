@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from symfit_rel.arrays import Array
+from ..arrays import Array
 
 SAMPLE = 1000  # rows enough to see how a column is written
 

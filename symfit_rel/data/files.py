@@ -17,9 +17,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from symfit_rel.arrays import Array
-from symfit_rel.data.cells import SHEET_ERROR, is_number, matches, select, to_arrow
-from symfit_rel.data.header import (
+from ..arrays import Array
+from ..errors import DataError, did_you_mean, listing
+from .cells import SHEET_ERROR, is_number, matches, select, to_arrow
+from .header import (
     SEARCHED_ROWS,
     Header,
     Row,
@@ -32,8 +33,7 @@ from symfit_rel.data.header import (
     tidy,
     with_row_names,
 )
-from symfit_rel.data.table import Column, Table
-from symfit_rel.errors import DataError, did_you_mean, listing
+from .table import Column, Table
 
 _SEPARATORS = "\t;,| "  # on a tie the first wins, as the later ones also occur inside cells
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
-from symfit_rel.data.cells import SHEET_ERROR, is_missing, is_number
-from symfit_rel.errors import DataError
+from ..errors import DataError
+from .cells import SHEET_ERROR, is_missing, is_number
 
 Row = tuple[int, list[str]]  # the line it starts on, and its cells without their padding
 

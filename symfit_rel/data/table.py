@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from symfit_rel.arrays import Array
-from symfit_rel.data.cells import (
+from ..arrays import Array
+from ..errors import DataError, did_you_mean, listing
+from .cells import (
     DATE,
     MISSING,
     NUMBER,
@@ -28,7 +29,6 @@ from symfit_rel.data.cells import (
     to_arrow,
     to_numpy,
 )
-from symfit_rel.errors import DataError, did_you_mean, listing
 
 _TEXT = (pa.string(), pa.large_string())
 # Not '007', '+1' or the well '2E3': as labels, these say more than their value.

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..solvers.gauss_newton import exempt
-from ..solvers.reduction import Reducer
-from ..solvers.solution import conclude
+from ..solvers.local.gauss_newton import exempt
+from ..solvers.local.reduction import Reducer
+from ..solvers.local.solution import conclude
 from .evidence import Evidence
 from .sandwich import sandwich
 from .spread import Spread

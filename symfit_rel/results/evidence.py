@@ -12,10 +12,10 @@ from ..data.rows import COPIED_ROWS
 from ..errors import DataError
 from ..objectives.losses import ROBUST_LOSSES, objective_of_cost
 from ..objectives.problem import Problem
-from ..solvers.optimum import GLANCE_ROWS
-from ..solvers.robust import robust_scale
-from ..solvers.solution import Solution
-from ..solvers.starts import Tried
+from ..solvers.local.solution import Solution
+from ..solvers.search.optimum import GLANCE_ROWS
+from ..solvers.search.robust import robust_scale
+from ..solvers.search.starts import Tried
 from .scores import Scores, compute_scores
 from .spread import Spread
 

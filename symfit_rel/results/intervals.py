@@ -8,8 +8,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import FitError, SymfitRelError, did_you_mean, listing
-from ..solvers.profile import profile_end
-from ..solvers.resampling import bootstrap
+from ..solvers.intervals.profile import profile_end
+from ..solvers.intervals.resampling import bootstrap
 
 if TYPE_CHECKING:
     from .fit import Fit

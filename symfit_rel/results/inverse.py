@@ -16,7 +16,7 @@ from ..compiler.program import Program
 from ..data.columns import as_numbers, column_names
 from ..errors import DataError, SymfitRelError, did_you_mean, listing
 from ..formula import match_column
-from ..solvers.crossings import crossings, edges, search_grid
+from ..solvers.intervals.crossings import crossings, edges, search_grid
 from .bands import BLOCK, curve_and_error, deviation, limits, sigma_rule
 from .estimate import Estimate, absence
 from .layout import digits
@@ -81,6 +81,8 @@ def invert(
     targets = as_numbers(y, "y")
     if 1 not in (len(targets), len(missing)) and len(targets) != len(missing):
         raise DataError(f"y has {len(targets)} values, but the columns of at have {len(missing)}")
+    if fit.error in ("log", "predicted") and (targets == 0).any():
+        raise DataError(f"y is 0, which no measurement is under {fit.error} error; drop that value")
     targets = np.where(missing, np.nan, targets)
     along = _Slice(fit, formula.variables.index(variable), inputs)
     span = fit.ranges[variable] if within is None else _checked_span(within)

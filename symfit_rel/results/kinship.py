@@ -8,8 +8,8 @@ import numpy as np
 from ..arrays import Array
 from ..objectives.problem import Problem
 from ..solvers.draws import no_hints
-from ..solvers.optimum import SAMPLE_ROWS
-from ..solvers.polish import polish
+from ..solvers.local.polish import polish
+from ..solvers.search.optimum import SAMPLE_ROWS
 from ..solvers.solve import solve
 from .fit import Fit
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..objectives.problem import Problem
-from ..solvers.solution import Solution
+from ..solvers.local.solution import Solution
 
 LOSSES_WITH_LIKELIHOOD = ("l2", "l1")
 

@@ -10,8 +10,8 @@ from ..errors import DataError, FitError, SymfitRelError, listing
 from ..objectives.problem import Problem
 from ..solvers.diagnosis import inseparable, undefined_rows
 from ..solvers.draws import natural_range
-from ..solvers.optimum import GLANCE_ROWS
-from ..solvers.solution import SINGULAR, Outcome, Solution, undetermined
+from ..solvers.local.solution import SINGULAR, Outcome, Solution, undetermined
+from ..solvers.search.optimum import GLANCE_ROWS
 
 _ORIGIN = "measure the variable from a nearer origin, as in (t - 2000)"
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..solvers.reduction import column_norms, triangle_of
+from ..solvers.local.reduction import column_norms, triangle_of
 from .evidence import Evidence
 from .spread import Spread
 
@@ -31,7 +31,7 @@ def sandwich(evidence: Evidence, absolute_sigma: bool, idle: Array) -> Spread:
     if freedom < 2:
         return Spread.absent(len(values), "too few rows are spare to measure the scatter; add rows")
     if loss == "gmse" and math.sqrt(threshold) < _NARROW * scale:
-        reason = "so small a threshold lets a few rows decide the fit; leave threshold unset"
+        reason = "so small a threshold lets a few rows decide the fit; raise it, or use 'huber'"
         return Spread.absent(len(values), reason)
 
     if loss == "l1" or loss == "huber" and threshold < _NARROW * scale:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import FitError, SymfitRelError
-from ..solvers.reduction import column_norms
+from ..solvers.local.reduction import column_norms
 
 
 class Spread(NamedTuple):

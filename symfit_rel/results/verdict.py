@@ -13,10 +13,10 @@ from ..data.rows import Rows
 from ..errors import listing
 from ..objectives.problem import Problem
 from ..solvers.curves import Curves
-from ..solvers.optimum import GLANCE_ROWS, Optimum, constant_baseline
-from ..solvers.reduction import Reducer, column_norms
-from ..solvers.solution import Solution
-from ..solvers.symptoms import constant_cost, has_pole
+from ..solvers.local.reduction import Reducer, column_norms
+from ..solvers.local.solution import Solution
+from ..solvers.search.optimum import GLANCE_ROWS, Optimum, constant_baseline
+from ..solvers.search.symptoms import constant_cost, has_pole
 from .refusals import check_range, judge_unsound
 
 

@@ -6,13 +6,28 @@ import numpy as np
 
 from ..arrays import Array
 from ..objectives.problem import Problem, spread_rows
-from .batch import Batch, chunks, descend_many, eliminate, evaluate, free_gram, project, within
 from .draws import Hints
+from .local.batch import (
+    Batch,
+    chunks,
+    descend_many,
+    eliminate,
+    evaluate,
+    free_gram,
+    project,
+    within,
+)
 from .routes import Logarithms, choose_route
-from .search import search_curves
-from .starts import best_of
-from .symptoms import CLEAR_PATTERN, STRONG_PATTERN, constant_cost, has_pole, neighbour_agreement
-from .twins import choose_twin
+from .search.rounds import search_curves
+from .search.starts import best_of
+from .search.symptoms import (
+    CLEAR_PATTERN,
+    STRONG_PATTERN,
+    constant_cost,
+    has_pole,
+    neighbour_agreement,
+)
+from .search.twins import choose_twin
 
 # Cross-products lose the square of this, which leaves the standard errors six digits.
 _WELL_CONDITIONED = 1e5

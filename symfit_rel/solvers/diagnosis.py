@@ -6,10 +6,10 @@ import numpy as np
 
 from ..arrays import Array
 from ..objectives.problem import Problem
-from .batch import stand_in
 from .draws import plain_draws
-from .polish import solution_at
-from .solution import SINGULAR, Outcome, undetermined
+from .local.batch import stand_in
+from .local.polish import solution_at
+from .local.solution import SINGULAR, Outcome, undetermined
 
 
 def inseparable(problem: Problem, values: Array) -> list[int]:

@@ -6,7 +6,7 @@ from ..arrays import Array
 from ..compiler.program import Program
 from ..objectives.problem import Problem
 from .draws import Hints
-from .solution import Solution
+from .local.solution import Solution
 
 REASONS = {
     "linear": "f is affine in every coefficient",

@@ -10,7 +10,7 @@ from reference import csv, needs_data
 from scipy import optimize, stats
 
 import symfit_rel as sr
-from symfit_rel.solvers.resampling import bootstrap
+from symfit_rel.solvers.intervals.resampling import bootstrap
 
 X = np.linspace(0.5, 10, 30)
 NOISE = np.random.default_rng(1).standard_normal(30)

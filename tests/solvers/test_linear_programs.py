@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import linprog
 
 from symfit_rel.errors import FitError
-from symfit_rel.solvers.linear_programs import solve_program
+from symfit_rel.solvers.exact.linear_programs import solve_program
 
 ADVERTISING = Path(__file__).parents[3] / "shared/data/advertising.csv"
 TOTAL = {"l1": np.sum, "minimax": np.max}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize, minimize_scalar
 
-from symfit_rel.solvers.sequential import solve_sequentially
+from symfit_rel.solvers.exact.sequential import solve_sequentially
 
 TOTAL = {"l1": np.sum, "minimax": np.max}
 both_losses = pytest.mark.parametrize("loss", TOTAL)

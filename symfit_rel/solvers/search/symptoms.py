@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..objectives.problem import Problem
+from ...arrays import Array
+from ...objectives.problem import Problem
 
 CLEAR_PATTERN, STRONG_PATTERN = 2.4, 3.5
 _PROBES = np.linspace(0.0, 1.0, 200)

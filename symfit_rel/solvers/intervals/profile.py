@@ -5,13 +5,13 @@ import math
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from ..arrays import Array
-from ..objectives.losses import KINKED_LOSSES
-from ..objectives.problem import Problem
-from .gauss_newton import descend
-from .polish import holding, polish
-from .reduction import Reducer, upper
-from .solution import Outcome, Solution
+from ...arrays import Array
+from ...objectives.losses import KINKED_LOSSES
+from ...objectives.problem import Problem
+from ..local.gauss_newton import descend
+from ..local.polish import holding, polish
+from ..local.reduction import Reducer, upper
+from ..local.solution import Outcome, Solution
 
 _TOLERANCE = 1e-8  # of an end, as a share of its distance from the optimum
 # A profile still open this many times beyond the value and its first stride never closes.

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg.blas import dnrm2, idamax
 from scipy.linalg.lapack import dtrtrs
 
-from ..arrays import Array
-from ..objectives.problem import BLOCK_ROWS, Problem
+from ...arrays import Array
+from ...objectives.problem import BLOCK_ROWS, Problem
 from .reduction import Reducer, column_norms, upper
 from .solution import Outcome, Solution, conclude
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from symfit_rel.arrays import Array
-from symfit_rel.errors import FitError
-from symfit_rel.solvers.row_reduction import exchange_rows, merge_rows, stretches
-from symfit_rel.solvers.simplex import ROUNDING, Limits, lengths
+from ...arrays import Array
+from ...errors import FitError
+from .row_reduction import exchange_rows, merge_rows, stretches
+from .simplex import ROUNDING, Limits, lengths
 
 
 def solve_program(block: Array, loss: str, lower: Array, upper: Array) -> Array:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..objectives.problem import Problem
-from .batch import chunks, descend_many, project, stand_in
+from ...arrays import Array
+from ...objectives.problem import Problem
+from ..local.batch import chunks, descend_many, project, stand_in
 from .symptoms import has_pole
 
 # More than is left of the cost when a start stops, and less than tells two optima apart.

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg.blas import dnrm2
 from scipy.linalg.lapack import dgeqrf, dpotrf, dtrtri
 
-from ..arrays import Array
-from ..objectives.problem import Problem
+from ...arrays import Array
+from ...objectives.problem import Problem
 
 # Below this many rows QR is as quick as cross-products are.
 _FEW_ROWS = 600

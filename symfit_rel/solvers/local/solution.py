@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ...arrays import Array
 from .reduction import column_norms, invert, upper
 
 # Past this condition number, rounding alone decides some combination of the coefficients.

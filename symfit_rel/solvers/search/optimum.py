@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiler.levels import LevelledProgram
-from ..objectives.problem import Problem, join
-from .draws import Hints
+from ...arrays import Array
+from ...compiler.levels import LevelledProgram
+from ...objectives.problem import Problem, join
+from ..draws import Hints
+from ..local.polish import polish
+from ..local.reduction import column_norms
+from ..local.solution import Outcome, Solution
 from .hot_spots import hot_rows
 from .levels import search_levels
-from .polish import polish
-from .reduction import column_norms
-from .search import search
-from .solution import Outcome, Solution
+from .rounds import search
 from .starts import TIE, Tried, pole_penalty
 from .symptoms import constant_cost, has_pattern, has_pole
 from .twins import choose_twin

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..arrays import Array
+from ...arrays import Array
 
 Function = Callable[[Array, Array], Array]
 

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from symfit_rel.arrays import Array
-from symfit_rel.solvers.simplex import ROUNDING
+from ...arrays import Array
+from .simplex import ROUNDING
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,13 @@ The random numbers here have a seed of their own, so that the user's does not ch
 
 import numpy as np
 
-from ..arrays import Array
-from ..objectives.errors import compare
-from ..objectives.problem import Problem, join
-from .batch import chunks, descend_many, project
-from .draws import no_hints
-from .gauss_newton import descend
-from .search import search_curves
-from .starts import score
+from ...arrays import Array
+from ...objectives.errors import compare
+from ...objectives.problem import Problem, join
+from ..draws import no_hints
+from ..local.batch import chunks, descend_many, project
+from ..local.gauss_newton import descend
+from .rounds import search_curves
 
 # A random subset is unlikely to be clean when it needs more rows than this.
 _LARGEST_SUBSET = 25
@@ -48,9 +47,7 @@ def trimmed_fit(rows: Problem, fits: Array) -> Array:
         sizes = np.abs(rows.residuals(values[..., None]))
         nearest = np.argpartition(sizes, half, axis=1)[:, :half]
         kept = np.take_along_axis(sizes, nearest, axis=1)
-        return np.nan_to_num(np.vecdot(kept, kept), nan=np.inf) + np.where(
-            np.isnan(sizes).any(axis=1), np.inf, 0
-        ), nearest
+        return np.where(np.isnan(sizes).any(axis=1), np.inf, np.vecdot(kept, kept)), nearest
 
     costs = np.concatenate([trimmed(fits[:, part])[0] for part in chunks(fits.shape[1], rows.rows)])
     best = fits[:, np.argsort(costs)[:8]]
@@ -102,8 +99,3 @@ def _least_scale(rows: Problem, values: Array) -> float:
 
 def _within(problem: Problem, values: Array, limit: float) -> Problem:
     return problem.take(np.abs(problem.residuals(values)) <= limit)
-
-
-def best_starts(rows: Problem, fits: Array, count: int) -> Array:
-    """The `count` fits of least cost under the loss of `rows`."""
-    return fits[:, np.argsort(score(rows, fits), kind="stable")[:count]]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..objectives.problem import Problem
+from ...arrays import Array
+from ...objectives.problem import Problem
 
 # Values in one column of a batch: few enough that its temporaries stay in the cache.
 BATCH_VALUES = 36_000

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..objectives.losses import KINKED_LOSSES
-from ..objectives.problem import BLOCK_ROWS, LARGEST_SAMPLE, Problem
-from .draws import natural_range
+from ...arrays import Array
+from ...objectives.losses import KINKED_LOSSES
+from ...objectives.problem import BLOCK_ROWS, LARGEST_SAMPLE, Problem
+from ..draws import natural_range
 from .gauss_newton import descend, exempt
 from .reduction import Reducer
 from .solution import Outcome, Solution, conclude
@@ -38,7 +38,7 @@ def _settle(problem: Problem, start: Array) -> Solution:
 def _local(problem: Problem, start: Array) -> Solution:
     if problem.loss not in KINKED_LOSSES:
         return descend(problem, start)
-    from .sequential import solve_sequentially
+    from ..exact.sequential import solve_sequentially
 
     values, cost, done = solve_sequentially(
         problem.finite_block, start, problem.loss, *problem.limits

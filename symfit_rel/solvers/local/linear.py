@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg.blas import dnrm2
 
-from ..arrays import Array
-from ..objectives.problem import BLOCK_ROWS, Problem
+from ...arrays import Array
+from ...objectives.problem import BLOCK_ROWS, Problem
 from .gauss_newton import descend
 from .reduction import Reducer
 from .solution import SINGULAR, Outcome, Solution, conclude

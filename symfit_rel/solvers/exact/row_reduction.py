@@ -6,8 +6,8 @@ once the two objectives agree there. Designs arrive with orthogonal columns of l
 
 import numpy as np
 
-from symfit_rel.arrays import Array
-from symfit_rel.solvers.simplex import ROUNDING, Limits, least_absolute, least_maximum, lengths
+from ...arrays import Array
+from .simplex import ROUNDING, Limits, least_absolute, least_maximum, lengths
 
 
 def stretches(block: Array) -> list[slice]:

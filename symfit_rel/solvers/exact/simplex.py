@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symfit_rel.arrays import Array
-from symfit_rel.errors import FitError
+from ...arrays import Array
+from ...errors import FitError
 
 ROUNDING = 4 * float(np.finfo(float).eps)
 OPTIONS = {"presolve": False, "primal_feasibility_tolerance": 1e-9}

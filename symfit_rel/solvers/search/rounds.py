@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..objectives.problem import Problem
-from .batch import descend_many, promised_gain, stand_in
-from .draws import Hints, Survey, draw
+from ...arrays import Array
+from ...objectives.problem import Problem
+from ..draws import Hints, Survey, draw
+from ..local.batch import descend_many, promised_gain, stand_in
 from .starts import Tried, best_of, ranked, run_starts
 from .symptoms import CLEAR_PATTERN, STRONG_PATTERN, constant_cost, neighbour_agreement
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from symfit_rel.arrays import Array
-from symfit_rel.errors import FitError
-from symfit_rel.solvers.active_set import Face, Problem, Visit, restore, slide
-from symfit_rel.solvers.linear_programs import solve_program
+from ...arrays import Array
+from ...errors import FitError
+from .active_set import Face, Problem, Visit, restore, slide
+from .linear_programs import solve_program
 
 MOST_PROGRAMS = 200
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..objectives.problem import BLOCK_ROWS, Problem, join
+from ...arrays import Array
+from ...objectives.problem import BLOCK_ROWS, Problem, join
 
 # Windows of pure noise stay below this many standard deviations, even in 10^5 tries.
 _SIGNIFICANT = 5.5

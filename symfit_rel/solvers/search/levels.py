@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiler.levels import LevelledProgram
-from ..objectives.grouping import Grouping
-from ..objectives.problem import LARGEST_SAMPLE, Problem, spread_rows
-from .draws import Hints
-from .search import search, search_curves
+from ...arrays import Array
+from ...compiler.levels import LevelledProgram
+from ...objectives.grouping import Grouping
+from ...objectives.problem import LARGEST_SAMPLE, Problem, spread_rows
+from ..draws import Hints
+from .rounds import search, search_curves
 from .starts import Tried, ranked, score
 from .twins import choose_twin
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiler.codegen import Kernel
-from ..compiler.features import Wave
-from ..objectives.problem import Problem
-from .batch import project, stand_in
+from ...arrays import Array
+from ...compiler.codegen import Kernel
+from ...compiler.features import Wave
+from ...objectives.problem import Problem
+from ..local.batch import project, stand_in
 
 
 def choose_twin(problem: Problem, values: Array, reference: Array) -> Array:

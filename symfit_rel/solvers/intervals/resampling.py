@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..objectives.losses import KINKED_LOSSES
-from ..objectives.problem import Problem
-from .batch import chunks, descend_many, eliminate, free_gram
-from .polish import polish
-from .solution import Solution
+from ...arrays import Array
+from ...objectives.losses import KINKED_LOSSES
+from ...objectives.problem import Problem
+from ..local.batch import chunks, descend_many, eliminate, free_gram
+from ..local.polish import polish
+from ..local.solution import Solution
 
 
 def bootstrap(

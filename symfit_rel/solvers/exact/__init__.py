@@ -1,0 +1,1 @@
+"""The l1 and minimax losses, solved exactly by linear programming."""

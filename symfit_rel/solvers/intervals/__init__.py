@@ -1,0 +1,1 @@
+"""The refits and root finding behind intervals and inverse predictions."""
