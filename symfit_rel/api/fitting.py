@@ -58,7 +58,7 @@ def fit(
 @np.errstate(all="ignore")
 def fit_request(request: Request, data: Any, known: Array | None = None) -> Fit:
     """A fit that issues no warnings. `known` is its optimum, if that has been found already."""
-    if is_dask(data):
+    if on_cluster := is_dask(data):
         from .cluster import prepare_on_cluster
 
         prepared = prepare_on_cluster(request, data)
@@ -87,7 +87,7 @@ def fit_request(request: Request, data: Any, known: Array | None = None) -> Fit:
             raise type(refusal)(f"{refusal}. Note that {notes[0]}") from None
         raise
     solution = optimum.solution
-    return Fit(
+    result = Fit(
         curve,
         solution.values,
         float(objective_of_cost(problem.loss, solution.cost, problem.threshold, problem.rows)),
@@ -104,6 +104,12 @@ def fit_request(request: Request, data: Any, known: Array | None = None) -> Fit:
         tuple(notes),
         Evidence(problem, solution, optimum.tried, rows.kept),
     )
+    if on_cluster:
+        # The cluster or its files may be gone by the time that the report is printed.
+        result.evidence.fresh = True
+        _ = result.spread, result.scores
+        result.evidence.fresh = False
+    return result
 
 
 def dropped_note(count: int, columns: Sequence[str]) -> str:

@@ -26,12 +26,13 @@ class Evidence:
     solution: Solution
     tried: Tried | None
     kept: Array | None  # each row's position in the user's data, where some were dropped
+    fresh: bool = False  # while true, the rows cannot have changed, and are not checked
 
     @property
     def rows(self) -> Problem:
         """The problem, if its rows are still those that were fitted. Tall data are not copied."""
         problem, solution = self.problem, self.solution
-        if problem.rows > COPIED_ROWS:
+        if problem.rows > COPIED_ROWS and not self.fresh:
             with np.errstate(all="ignore"):
                 gap = abs(np.sqrt(problem.cost(solution.values)) - np.sqrt(solution.cost))
             rounding = 1e-9 * np.abs(solution.factor * solution.values).sum()

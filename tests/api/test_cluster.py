@@ -68,6 +68,13 @@ def test_groups_that_span_partitions(client, frame):
     assert values(fits[7]) == pytest.approx(values(expected[7]), rel=1e-7)
 
 
+def test_the_report_outlives_the_files(client, frame, tmp_path):
+    frame[["x", "y"]].to_parquet(path := tmp_path / "rows.parquet")
+    fit = sr.fit(DECAY, dd.read_parquet(path), error="predicted")
+    path.unlink()
+    assert str(fit) == str(sr.fit(DECAY, frame, error="predicted"))
+
+
 def test_refusals(client, frame):
     with pytest.raises(sr.SymfitRelError, match="loss='l1' needs all the rows"):
         sr.fit(DECAY, dd.from_pandas(frame, npartitions=3), loss="l1")

@@ -1,5 +1,7 @@
 """The exact minimiser of a linear problem under the l1 or minimax loss."""
 
+from itertools import compress
+
 import numpy as np
 
 from ...arrays import Array
@@ -26,9 +28,9 @@ def solve_program(block: Array, loss: str, lower: Array, upper: Array) -> Array:
         return step
     # Powers of two change the units without rounding.
     units = np.ldexp(1.0, np.frexp(np.append(peaks[:-1][free], size))[1])
-    scaled = block[np.append(free, True)]
-    scaled[-1] = target
-    scaled /= units[:, None]
+    scaled = np.empty((len(units), len(target)))
+    for row, own, out in zip([*compress(block, free), target], units, scaled):
+        np.divide(row, own, out)
     unit = units[-1] / units[:-1]
     with np.errstate(over="ignore"):
         low, high = (lower - step)[free] / unit, (upper - step)[free] / unit

@@ -67,7 +67,7 @@ def merge_rows(block: Array, limits: Limits) -> Array:
     globs = (target > 0).astype(np.intp)
     globs[near] = 2 + np.arange(batch)
     while True:
-        merged = np.array([np.bincount(globs, row) for row in (*block[:-1], target)])
+        merged = _merged(block[:-1], target, globs)
         step = least_absolute(merged, limits)
         signs = np.where(residuals(merged, step) > 0, 1.0, -1.0)
         agreement = (target - _combine(step, block[:-1])) * signs[globs]
@@ -84,6 +84,16 @@ def merge_rows(block: Array, limits: Limits) -> Array:
         else:
             parents = np.bincount(globs[wrong]) > 0
             globs[wrong] = len(signs) - 1 + np.cumsum(parents)[globs[wrong]]
+
+
+def _merged(design: Array, target: Array, globs: Array) -> Array:
+    """The sum of each glob. The first two hold nearly all rows, and BLAS adds those quicker."""
+    rest = np.flatnonzero(globs > 1)
+    merged = np.array([np.bincount(globs[rest], row[rest], 2) for row in (*design, target)])
+    for glob in 0, 1:
+        members = (globs == glob).astype(float)
+        merged[:, glob] = *_total(design, members), np.einsum("i,i->", target, members)
+    return merged
 
 
 def _guess(block: Array, leverage: Array, limits: Limits, batch: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...objectives.errors import compare
-from ...objectives.problem import Problem, join
+from ...objectives.problem import LARGEST_SAMPLE, Problem, join
 from ..draws import no_hints
 from ..local.batch import chunks, descend_many, project
 from ..local.gauss_newton import descend
@@ -74,14 +74,18 @@ def robust_scale(problem: Problem, rows: Problem, values: Array) -> tuple[Array,
         scale = max(1.4826 * np.median(sizes[sizes <= 2.8 * scale]), floor)
     # A trimmed fit hugs its half of the rows, the more so the fewer there are.
     scale *= 1 + 6 * size**0.5 / spare
-    cutoff, previous = 3 * (1 + (2 + size / 2) / spare), -1
-    for _ in range(12):
-        inliers = join(problem.over_blocks(_within, values, cutoff * scale))
-        if inliers.rows <= size or inliers.rows == previous:
-            break
-        solution, previous = descend(inliers, values, 25), inliers.rows
-        values = solution.values
-        scale = max(np.sqrt(solution.cost / (inliers.rows - size)) / _TRUNCATED, floor)
+    cutoff = 3 * (1 + (2 + size / 2) / spare)
+    # On tall data a large sample leaves only two or three rounds for all the rows.
+    samples = [problem.sample(LARGEST_SAMPLE)] if problem.rows > 2 * LARGEST_SAMPLE else []
+    for part in [*samples, problem]:
+        previous = -part.rows
+        for _ in range(12):
+            inliers = join(part.over_blocks(_within, values, cutoff * scale))
+            if inliers.rows <= size or abs(inliers.rows - previous) <= 2e-5 * part.rows:
+                break
+            solution, previous = descend(inliers, values, 25), inliers.rows
+            values = solution.values
+            scale = max(np.sqrt(solution.cost / (inliers.rows - size)) / _TRUNCATED, floor)
     return values, float(scale)
 
 
