@@ -43,7 +43,7 @@ def groups() -> None:
         report("fit_groups, no start", f"{count:,} curves", job)
 
 
-def dask(files: int = 320, rows: int = 500_000, limit: float = 400e6) -> None:
+def dask(files: int = 400, rows: int = 500_000, limit: float = 500e6) -> None:
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
 

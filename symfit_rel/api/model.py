@@ -14,7 +14,7 @@ from ..solvers.routes import choose_route
 from .checks import check_values
 from .explain import explain
 from .fitting import fit
-from .options import check_choice, listed, read_bounds, read_hints, whole_fixed
+from .options import check_choice, check_text, listed, read_bounds, read_hints, whole_fixed
 from .prepare import Request, prepare
 from .transform import Transformed, transformed
 
@@ -23,6 +23,7 @@ class Model:
     """A formula whose `variables` are named outright. Every other name is a coefficient."""
 
     def __init__(self, formula: str, variables: Sequence[str] | None = None) -> None:
+        check_text(formula)
         self._key = formula, None, listed(variables, "variables")
         self._curve = compile_curve(*self._key)
 

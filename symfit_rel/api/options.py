@@ -9,12 +9,19 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiler.curve import Curve, Fixed
-from ..errors import SymfitRelError, did_you_mean, listing
+from ..errors import FormulaError, SymfitRelError, did_you_mean, listing
 from ..objectives.errors import ERRORS
 from ..objectives.losses import LOSSES, THRESHOLD_LOSSES
 from ..solvers.draws import Hints
 
 MOST_STARTS = 100_000
+
+
+def check_text(formula: Any) -> None:
+    if not isinstance(formula, str):
+        raise FormulaError(
+            f"the formula comes first, as text like 'y ~ a*x', not as {type(formula).__name__}"
+        )
 
 
 def check_choice(option: str, value: Any, choices: Collection[str]) -> None:

@@ -11,7 +11,7 @@ from ..data.rows import Rows, read_rows
 from ..errors import DataError, SymfitRelError
 from ..objectives.problem import Problem
 from ..results.new_rows import plain_labels
-from .options import check_objective, listed, read_bounds, whole_fixed
+from .options import check_objective, check_text, listed, read_bounds, whole_fixed
 
 # Each level adds a dense column to the gradient.
 MOST_COEFFICIENTS = 3000
@@ -45,10 +45,7 @@ class Prepared(NamedTuple):
 def read_request(request: Request, data: Any) -> tuple[Curve, tuple, tuple[str, ...]]:
     """The formula read against the data's columns, its cache key, and the columns of numbers."""
     formula, sigma = request.formula, request.sigma
-    if not isinstance(formula, str):
-        raise SymfitRelError(
-            f"the formula comes first, as text like 'y ~ a*x', not as {type(formula).__name__}"
-        )
+    check_text(formula)
     check_objective(request.error, request.loss, request.threshold)
     if request.absolute_sigma and sigma is None:
         raise SymfitRelError("absolute_sigma=True needs sigma, the standard deviation of each row")

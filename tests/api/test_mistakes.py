@@ -132,3 +132,9 @@ def test_squares_beyond_floating_point_are_refused(unit):
     assert sr.fit("a*x", data).params["a"] == pytest.approx(2 * unit, rel=0.02, abs=0)
     with pytest.raises(sr.DataError, match="change its unit"):
         sr.fit("a*x", data, error="absolute")
+
+
+@pytest.mark.parametrize("entry", [sr.fit, sr.Model])
+def test_the_arguments_the_wrong_way_round(entry):
+    with pytest.raises(sr.FormulaError, match="the formula comes first"):
+        entry(DATA, "a*x")
