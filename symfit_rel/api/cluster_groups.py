@@ -23,13 +23,16 @@ def fit_groups_on_cluster(
     request: Request, frame: Any, by: list[str], fit_all: FitAll
 ) -> GroupFits:
     """`fit_all(request, data, by)` fits the groups of a table in memory."""
-    variables = read_request(request, frame)[0].formula.variables
+    read = read_request(request, frame)[0].formula
     frame = used_columns(request, frame, tuple(by))
-    fit_here = partial(fit_all, request._replace(variables=variables), by=by, show_progress=False)
-    found = compute_each(partial(_fit_partition, fit_here), frame.shuffle(on=by).to_delayed())
-    if not (parts := [part for part in found if part is not None]):
+    fit_here = partial(
+        fit_all, request._replace(variables=read.variables), by=by, show_progress=False
+    )
+    found = compute_each(partial(_fit_partition, fit_here, by), frame.shuffle(on=by).to_delayed())
+    if not any(part.params for part in found):
         raise NoRows("there are no rows to fit: the data are empty, or each row lacks a value")
 
+    parts = [part for part in found if len(part)]
     stacked = {name: np.concatenate([part.keys[name] for part in parts]) for name in by}
     keys, codes = combined({name: categories(stacked, name) for name in by})
     order = np.argsort(codes)
@@ -46,20 +49,27 @@ def fit_groups_on_cluster(
 
     names = "objective", "n", "ok", "reason", "notes"
     return GroupFits(
-        parts[0].formula,
+        read.shown,
         keys,
         merged([part.params for part in parts]),
         merged([part.stderr for part in parts]),
         **merged([{name: getattr(part, name) for name in names} for part in parts]),
-        keyless=sum(part.keyless for part in parts),
+        keyless=sum(part.keyless for part in found),
         refit=partial(_refit, fit_here, frame, keys),
     )
 
 
-def _fit_partition(fit_here: FitAll, frame: Any) -> GroupFits | None:
-    if not len(frame):
-        return None
-    return replace(fit_here(frame), refit=None)  # or the rows would travel back with it
+def _fit_partition(fit_here: FitAll, by: list[str], frame: Any) -> GroupFits:
+    try:
+        return replace(fit_here(frame), refit=None)  # or the rows would travel back with it
+    except NoRows as refusal:  # the shuffle has brought nothing usable here
+        keys, codes = combined({name: categories(frame, name) for name in by})
+        columns = (
+            np.full(len(keys[by[0]]), value) for value in (np.nan, 0, False, str(refusal), "")
+        )
+        objective, n, ok, reason, notes = columns
+        texts = reason.astype(object), notes.astype(object)
+        return GroupFits("", keys, {}, {}, objective, n, ok, *texts, int((codes < 0).sum()), None)
 
 
 def _refit(fit_here: FitAll, frame: Any, keys: dict[str, Array], group: int) -> Fit:

@@ -87,6 +87,7 @@ def fit_request(request: Request, data: Any, known: Array | None = None) -> Fit:
             raise type(refusal)(f"{refusal}. Note that {notes[0]}") from None
         raise
     solution = optimum.solution
+    evidence = Evidence(problem, solution, optimum.tried, rows.kept, fresh=on_cluster)
     result = Fit(
         curve,
         solution.values,
@@ -102,13 +103,12 @@ def fit_request(request: Request, data: Any, known: Array | None = None) -> Fit:
         rows.dropped,
         rows.ranges,
         tuple(notes),
-        Evidence(problem, solution, optimum.tried, rows.kept),
+        evidence,
     )
     if on_cluster:
         # The cluster or its files may be gone by the time that the report is printed.
-        result.evidence.fresh = True
         _ = result.spread, result.scores
-        result.evidence.fresh = False
+        evidence.fresh = False
     return result
 
 

@@ -68,6 +68,9 @@ class Model:
             prepared = prepare(Request(self._key[0], "absolute", variables=self._key[2]), data)
             check_values(prepared, error_was_chosen=True)
         curve, _, problem, _ = prepared
+        if curve.levels and isinstance(params, Mapping):  # held-out rows may lack some levels
+            absent = {name for name in params if "[" in str(name)} - set(curve.names)
+            params = {name: value for name, value in params.items() if name not in absent}
         hints = read_hints(curve, None, params, option="params")
         if lacking := [name for name, low, high in zip(curve.names, *hints[:2]) if low != high]:
             raise SymfitRelError(f"params needs a single value for {listing(lacking)}")

@@ -28,6 +28,8 @@ def collected_notes() -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
+        # pyparsing's deprecations, set off by older matplotlib, are UserWarnings too.
+        warnings.simplefilter("ignore", DeprecationWarning)
         yield notes
     notes += [str(warning.message) for warning in caught]
 

@@ -18,7 +18,16 @@ def categories(data: Any, name: str) -> tuple[Array, Array]:
         codes, distinct = values.factorize()
         labels, order = _numbered(flat(distinct, name), name)
         return labels, np.append(order, np.int32(-1))[codes]
-    return _numbered(flat(values, name), name)
+    array = flat(values, name)
+    if (
+        array.dtype.kind == "f"
+        and "int" in str(getattr(values, "type", getattr(values, "dtype", ""))).lower()
+    ):
+        # A null has turned whole numbers into floats, which would merge those above 2^53.
+        array = np.array(
+            values.to_pylist() if hasattr(values, "to_pylist") else values.to_list(), object
+        )
+    return _numbered(array, name)
 
 
 def _numbered(array: Array, name: str) -> tuple[Array, Array]:

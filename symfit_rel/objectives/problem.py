@@ -207,13 +207,17 @@ def spread_rows(rows: int, count: int) -> Array:
 
 def join(parts: Sequence[Problem]) -> Problem:
     """The rows of several problems that are otherwise alike."""
-    first = parts[0]
+    first, sigma = parts[0], None
+    if any(part.sigma is not None for part in parts):
+        sigma = np.hstack(
+            [np.ones(part.rows) if part.sigma is None else part.sigma for part in parts]
+        )
     inputs = zip(*(part.inputs for part in parts))
     return replace(
         first,
         inputs=tuple(np.concatenate(same) if same[0].ndim else same[0] for same in inputs),
         y=np.concatenate([part.y for part in parts]),
-        sigma=None if first.sigma is None else np.hstack([part.sigma for part in parts]),  # type: ignore[misc]
+        sigma=sigma,
     )
 
 

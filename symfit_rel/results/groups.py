@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import UTC
 from functools import cached_property
 from typing import Any
 
@@ -42,9 +43,11 @@ class GroupFits:
         return {key: position for position, key in enumerate(self.groups)}
 
     def _find(self, key: Any) -> int | None:
-        if self.groups.dtype.kind == "M" and not isinstance(key, int | float):
-            key = np.datetime64(key).astype(self.groups.dtype)
-        return self._positions.get(key)
+        parts = list(key) if isinstance(key, tuple) else [key]
+        for position, column in enumerate(list(self.keys.values())[: len(parts)]):
+            if column.dtype.kind == "M":
+                parts[position] = _as_moment(parts[position], column.dtype)
+        return self._positions.get(tuple(parts) if isinstance(key, tuple) else parts[0])
 
     def __len__(self) -> int:
         return len(self.ok)
@@ -86,3 +89,14 @@ class GroupFits:
 
     def __repr__(self) -> str:
         return f"<GroupFits of {self.formula}: {self.ok.sum()} of {len(self)} groups fitted>"
+
+
+def _as_moment(key: Any, unit: np.dtype) -> np.datetime64 | None:
+    """A date, time or text as a key of a column of dates, or None if it can be none."""
+    if getattr(key, "tzinfo", None):
+        key = key.astimezone(UTC).replace(tzinfo=None)
+    try:
+        moment = np.datetime64(key)
+    except ValueError:
+        return None
+    return moment.astype(unit) if moment.astype(unit) == moment else None

@@ -32,7 +32,7 @@ def new_inputs(
         name: known[name] if known and name in known else numbers(new, find_column(new, name))
         for name in variables
     }
-    codes = {name: _level_codes(new, name, labels) for name, labels in curve.levels}
+    codes = {name: _level_codes(new, name, labels, columns) for name, labels in curve.levels}
     try:
         arrays = np.broadcast_arrays(*columns.values(), *codes.values())
     except ValueError:
@@ -60,19 +60,22 @@ def find_column(new: Any, name: str) -> str:
     return found
 
 
-def _level_codes(new: Any, name: str, known: Sequence[Any]) -> Array:
+def _level_codes(new: Any, name: str, known: Sequence[Any], columns: Mapping[str, Array]) -> Array:
     labels, codes = categories(new, find_column(new, name))
     position = {str(label): index for index, label in enumerate(known)}
     position |= {label: index for index, label in enumerate(known)}
     found = [position.get(label, position.get(str(label))) for label in plain_labels(labels)]
-    if None in found:
-        code = found.index(None)
-        where = place(new, int(np.argmax(codes == code)))
+    unseen = np.array([*(own is None for own in found), False])[codes]
+    for column in columns.values():
+        if len(column) == len(codes):
+            unseen &= ~np.isnan(column)  # such a row, a footnote perhaps, gets no value anyway
+    if unseen.any():
+        row = int(unseen.argmax())
         raise DataError(
-            f"{name} is {plain_labels(labels)[code]!r} in {where}, a level that the fit has not "
-            f"seen; it knows {listing(known)}"
+            f"{name} is {plain_labels(labels)[codes[row]]!r} in {place(new, row)}, a level that "
+            f"the fit has not seen; it knows {listing(known)}"
         )
-    return np.array([*found, -1])[codes]
+    return np.array([*(-1 if own is None else own for own in found), -1])[codes]
 
 
 def plain_labels(labels: Array) -> tuple[Any, ...]:
@@ -83,6 +86,7 @@ def plain_labels(labels: Array) -> tuple[Any, ...]:
 
 
 def _plain(label: Any) -> Any:
+    label = float(str(label)) if isinstance(label, np.floating) else label  # float32's 0.1 is 0.1
     label = label.item() if isinstance(label, np.generic) else label
     if isinstance(label, float) and label.is_integer() and abs(label) < 1e15:
         return int(label)

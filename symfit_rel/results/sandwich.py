@@ -47,6 +47,8 @@ def sandwich(evidence: Evidence, absolute_sigma: bool, idle: Array) -> Spread:
 
     # In the coordinates of the solver's root the matrices are well conditioned.
     basis = solution.root[:, solution.root.any(axis=0)]
+    if not basis.size:
+        return Spread.absent(len(values), "no coefficient is free to move")
     design = basis.T @ block[:-1]
     curvatures, axes = np.linalg.eigh((design * np.maximum(stiffness, 0.0)) @ design.T)
     if not curvatures.min(initial=np.inf) > 1e-12 * curvatures.max(initial=0.0):

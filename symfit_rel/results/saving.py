@@ -77,7 +77,8 @@ def read_fields(text: str | bytes) -> dict[str, Any]:
         document = json.loads(text)
     except (ValueError, RecursionError) as fault:
         raise DataError(
-            f"this is not a saved fit, or is damaged: it is not JSON ({fault})"
+            f"this is not a saved fit, or is damaged: it is not JSON ({fault}). For a file, "
+            "pass its text, and not its name"
         ) from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DataError("this JSON is not a saved fit; give the text that Fit.to_json returned")

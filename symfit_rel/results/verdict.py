@@ -63,11 +63,13 @@ def may_need_notes(problem: Problem, found: Curves, rows: Array) -> Array:
     freedom, scatter = rows - problem.free_size, found.squares / rows
     lower, upper = (limit[:, None] for limit in problem.limits)
     doubt = (((found.values <= lower) | (found.values >= upper)) & (lower < upper)).any(axis=0)
-    doubt |= found.pole | (found.baseline < found.cost * (1 + 5 * problem.free_size / freedom))
+    doubt |= found.pole | (
+        found.baseline < found.cost * (1 + (3 + 3 * problem.free_size) / freedom)
+    )
     if problem.program.waves or problem.program.locations:
         doubt |= found.cost > 0.4 * found.baseline
     doubt |= found.relief > found.squares * np.clip(1.1 - freedom / 60, 0.5, 0.95)
-    if problem.error == "relative" and problem.sigma is None:
+    if problem.error == "relative":
         doubt |= 2 * scatter > np.maximum(0.01, np.sqrt(scatter * problem.free_size / freedom))
     return doubt
 

@@ -53,7 +53,7 @@ class Survey:
         curves, rows = x.shape
         x = x - x.min(axis=1, keepdims=True)
         span = x.max(axis=1, keepdims=True)
-        gaps = np.diff(np.sort(x, axis=1), axis=1)
+        gaps = np.diff(np.sort(x, axis=1), axis=1, append=np.inf)
         gaps = np.sort(np.where(gaps > 0, gaps, np.inf), axis=1)
         # Uneven rows resolve what their closer pairs do. A sample stands for all the rows.
         quartile = (np.isfinite(gaps).sum(axis=1, keepdims=True) - 1) // 4
@@ -135,6 +135,11 @@ class Draws:
         return frequency * np.subtract(*x[self.owner, rows])
 
     def assign(self, coefficient: int, values: Array) -> None:
+        # The plan reads only one of a coefficient's places in the formula, so a few values stray.
+        chance = self.uniform() / (self.oddness + 1e-9)
+        values = np.where(
+            chance < 0.4, np.where(chance < 0.15, 1.0, values) * self.spread(), values
+        )
         low, high = self.hints.low[coefficient], self.hints.high[coefficient]
         if low < high:
             values = self._between(low, high)

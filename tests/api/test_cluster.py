@@ -75,6 +75,16 @@ def test_the_report_outlives_the_files(client, frame, tmp_path):
     assert str(fit) == str(sr.fit(DECAY, frame, error="predicted"))
 
 
+def test_a_partition_of_only_unusable_rows_spoils_no_group(client):
+    x = np.tile([1.0, 2, 3], 3)
+    frame = pd.DataFrame({"g": np.repeat([1, 2, np.nan], 3), "x": x, "y": 2 * x})
+    frame.loc[frame.g == 1, "y"] = np.nan
+    with pytest.warns(sr.FitWarning):
+        fits = sr.fit_groups("a*x", dd.from_pandas(frame, npartitions=9), by="g")
+    assert (fits.groups.tolist(), fits.ok.tolist(), fits.keyless) == ([1, 2], [False, True], 3)
+    assert fits.params["a"][1] == pytest.approx(2)
+
+
 def test_refusals(client, frame):
     with pytest.raises(sr.SymfitRelError, match="loss='l1' needs all the rows"):
         sr.fit(DECAY, dd.from_pandas(frame, npartitions=3), loss="l1")

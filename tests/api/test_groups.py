@@ -1,8 +1,10 @@
+import datetime
 import warnings
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from synthetic import DECAY, decay, noisy, quiet_fit, values
 
@@ -126,3 +128,28 @@ def test_groups_with_competing_optima_are_searched_in_full():
     data = {"g": np.repeat(np.arange(40), 40), "x": np.tile(x, 40), "y": np.ravel(curves)}
     alone = [quiet_fit(formula, {"x": x, "y": y}).objective for y in curves]
     assert quiet_groups(formula, data, by="g").objective == pytest.approx(alone, rel=1e-6)
+
+
+def lines(keys):
+    """Three groups, of slopes 1, 2 and 3."""
+    x = np.tile([1.0, 2, 3], 3)
+    return {"g": [key for key in keys for _ in range(3)], "x": x, "y": np.repeat([1, 2, 3], 3) * x}
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame, pa.table])
+def test_a_null_does_not_merge_large_keys(table):
+    with pytest.warns(sr.FitWarning, match="3 rows were dropped for a missing value of g"):
+        fits = sr.fit_groups("a*x", table(lines([2**60, 2**60 + 1, None])), by="g")
+    assert dict(zip(fits.groups, fits.params["a"])) == pytest.approx({2**60: 1, 2**60 + 1: 2})
+
+
+def test_dates_are_looked_up_exactly():
+    days = [datetime.date(2020, 1, day) for day in (1, 2, 3)]
+    data = pl.DataFrame(lines(days) | {"h": [1] * 9})
+    fits = sr.fit_groups("a*x", data, by="g")
+    assert [key in fits for key in ("2020-01-02", "2020-01-02T13:00", "foo")] == [
+        True,
+        False,
+        False,
+    ]
+    assert sr.fit_groups("a*x", data, by=["g", "h"])[days[1], 1].params["a"] == pytest.approx(2)

@@ -85,3 +85,23 @@ def test_each_levels_phase_is_within_a_turn():
     for seed in range(3):
         fit = sr.fit("a*cos(w*x + p[g]) + c", data, seed=seed)
         assert values(fit) == pytest.approx([3, 2, 0.5, -2, 5])
+
+
+@pytest.mark.parametrize("loss", ["l1", "huber", "gmse"])
+@pytest.mark.parametrize("count", [3, 10, 40])
+def test_outliers_capture_no_level(count, loss):
+    rng, sizes = np.random.default_rng(0), np.linspace(2, 20, count)
+    x, level = rng.uniform(0.1, 5, 30 * count), np.arange(30 * count) % count
+    y = noisy(sizes[level] * np.exp(-0.5 * x), 0.03) * np.where(rng.random(len(x)) < 0.15, 3, 1)
+    fit = sr.fit("a[g]*exp(-k*x)", {"x": x, "g": level, "y": y}, error="log", loss=loss)
+    assert values(fit) == pytest.approx([*sizes, 0.5], rel=0.05)
+
+
+def test_rows_that_lack_some_levels_or_their_values():
+    data = {"x": [1, 2, 1, 2], "g": np.float32([0.1, 0.1, 0.2, 0.2]), "y": [2, 4, 3, 6]}
+    fit = sr.fit("a[g]*x", data)
+    assert fit.params == pytest.approx({"a[0.1]": 2, "a[0.2]": 3})
+    found = fit.predict({"x": [5, None], "g": [0.1, "a footnote"]})
+    assert found == pytest.approx([10, np.nan], nan_ok=True)
+    held_out = {"x": [5], "g": [0.2], "y": [16]}
+    assert sr.Model("a[g]*x", ["x"]).score(held_out, fit.params).mae == pytest.approx(1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize_scalar
 from synthetic import DECAY, decay, noisy, quiet_fit, values
 
 import symfit_rel as sr
@@ -139,3 +140,34 @@ def test_a_step_is_placed_midway_between_its_rows():
     fit = sr.fit("if(x < m, a, b)", {"x": x, "y": noisy(np.where(x < 7.2, 1, 2))})
     assert fit.params["m"] == pytest.approx(7.5)
     assert np.isnan(fit.stderr["m"])
+
+
+@pytest.mark.parametrize("start", [None, {"a": 2, "b": 1}])
+@pytest.mark.parametrize("limits", [(0, 3), (7, None)])
+@pytest.mark.parametrize("formula", ["a*x/(b + x)", "a*x^b"])
+def test_an_active_bound_equals_fixing_the_coefficient(formula, limits, start):
+    x, wall = np.arange(1, 11.0), limits[1] or limits[0]
+    data = {"x": x, "y": true_curve(formula, [5, 2], x)}
+    start = start and start | {"a": np.clip(2, limits[0], limits[1])}
+    fit = quiet_fit(formula, data, bounds={"a": limits}, start=start)
+    peer = minimize_scalar(
+        lambda b: np.sum((1 - true_curve(formula, [wall, b], x) / data["y"]) ** 2),
+        bounds=(0, 20),
+        options={"xatol": 1e-9},
+    )
+    assert values(fit) == pytest.approx([wall, peer.x], rel=1e-6)
+
+
+def test_a_coefficient_with_several_roles_on_few_rows():
+    x, z = np.random.default_rng(0).uniform(0.1, 1, (2, 6))
+    fit = sr.fit("b^z - b + x", {"x": x, "z": z, "y": 1.27**z - 1.27 + x}, error="absolute")
+    assert fit.params["b"] == pytest.approx(1.27)
+
+
+@pytest.mark.parametrize("loss", ["l2", "l1", "minimax", "huber", "gmse"])
+def test_exact_data_with_a_row_at_zero_and_a_single_row(loss):
+    x = np.arange(5.0)
+    fit = sr.fit("a*x^b + 1", {"x": x, "y": 2 * x**2 + 1}, loss=loss, start={"a": 2, "b": 2})
+    assert values(fit) == pytest.approx([2, 2])
+    single = quiet_fit("sin(w*x)", {"x": [1], "y": [0.5]}, loss=loss)
+    assert np.sin(single.params["w"]) == pytest.approx(0.5)

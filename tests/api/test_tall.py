@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from scipy.optimize import least_squares
-from synthetic import DECAY, decay, noisy, values
+from synthetic import DECAY, decay, noisy, quiet_fit, values
 
 import symfit_rel as sr
 
@@ -86,3 +86,18 @@ def test_threads_agree_and_leave_numpy_as_it_was():
         assert set(np.geterr().values()) == {"raise"}
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda data: sr.fit(DECAY, data).params, jobs)) == alone
+
+
+def test_a_peak_too_faint_to_show_in_any_few_rows():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 500_000)
+    y = 5 + 0.3 * x + 0.03 * np.exp(-(((x - 6.3) / 0.05) ** 2)) + 0.1 * rng.normal(size=len(x))
+    fit = sr.fit("a + b*x + h*exp(-((x - m)/w)^2)", {"x": x, "y": y}, error="absolute")
+    assert fit.params["m"] == pytest.approx(6.3, abs=0.02)
+    assert fit.params["w"] == pytest.approx(0.05, rel=0.3)
+
+
+def test_a_robust_fit_near_the_edge_of_the_domain():
+    x = np.random.default_rng(1).permutation(np.linspace(0, 10, 20_000))
+    fit = quiet_fit("c + a*sqrt(x + k)", {"x": x, "y": noisy(5 + np.sqrt(x + 0.001))}, loss="huber")
+    assert values(fit) == pytest.approx([5, 1, 0.001], abs=0.02)

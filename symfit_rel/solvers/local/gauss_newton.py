@@ -45,10 +45,14 @@ def descend(problem: Problem, start: Array, iterations: int = 400) -> Solution:
         move = step
         if full:
             rate = reach / previous if previous else 1.0
-            if reach < 1e-3 * length or rate < 0.01 or reach == 0:
+            if reach == 0:
+                outcome = Outcome.CONVERGED
+                break
+            if reach < 1e-3 * length or rate < 0.01:
                 change = step / values
-                largest = abs(change[idamax(change)]) if reach else 0.0
-                if largest < last_step and largest * max(min(rate, 1.0), slowest) < tolerance:
+                largest = abs(change[idamax(change)])
+                left = largest * max(min(rate, 1.0), slowest)
+                if largest < last_step and left < tolerance and math.isfinite(dnrm2(step)):
                     values, outcome = _advance(problem, values, step, False), Outcome.CONVERGED
                     length = math.sqrt(max((length - reach) * (length + reach), 0.0))
                     break
@@ -146,7 +150,7 @@ class _Region:
             self.scale = column_norms(upper(self.first[:-1, :-1]))
         # Remembering larger norms stops a coefficient that has lost its effect from flying off.
         self.scale = np.maximum(norms, np.minimum(self.scale, 1e3 * norms))
-        self.scale[~(self.scale > 1e-300)] = 1e-300
+        self.scale[~((self.scale > 1e-300) & (self.scale < np.inf))] = 1e-300
         return self.scale
 
     def update(self, triangle: Array, step: Array, ratio: float, full: bool) -> None:
@@ -175,12 +179,16 @@ class _Region:
         """The best step within the region and the bounds, its reach, and whether it is undamped."""
         scale = self._rescale(triangle)
         factor, target = upper(triangle[:-1, :-1]) / scale, triangle[:-1, -1]
+        # A coefficient with no effect, or no finite one, stays where it is.
+        idle = ~(np.isfinite(factor).all(axis=0) & (scale > 1e-300))
+        factor[:, idle] = 0.0
         if not problem.bounds:
             step, full = _damped(factor, target, self.radius)
         else:
             step, full = self._bounded(
                 factor, target, *((b - values) * scale for b in problem.bounds)
             )
+        step[idle] = 0.0
         change = factor @ step
         return step / scale, math.sqrt(max(change @ (2 * target - change), 0.0)), full
 
@@ -194,7 +202,7 @@ class _Region:
             rest = target - factor[:, ~free] @ step[~free]
             goal[free], full = _damped(factor[:, free], rest, self.radius)
             wall = np.clip(goal, low, high)
-            share = np.where(wall != goal, (wall - step) / (goal - step), np.inf)
+            share = np.where(free & (wall != goal), (wall - step) / (goal - step), np.inf)
             first = share.argmin()
             if not share[first] < np.inf:
                 return goal, full

@@ -9,7 +9,7 @@ from ...objectives.losses import KINKED_LOSSES
 from ...objectives.problem import BLOCK_ROWS, LARGEST_SAMPLE, Problem
 from ..draws import natural_range
 from .gauss_newton import descend, exempt
-from .reduction import Reducer
+from .reduction import Reducer, column_norms
 from .solution import Outcome, Solution, conclude
 
 _UNSETTLED = (Outcome.STALLED, Outcome.EXHAUSTED)
@@ -18,12 +18,22 @@ _UNSETTLED = (Outcome.STALLED, Outcome.EXHAUSTED)
 def polish(problem: Problem, start: Array) -> Solution:
     if problem.rows > BLOCK_ROWS and problem.loss != "minimax":
         # A sample's optimum is so near that two passes over all rows usually finish the work.
-        rough = polish(problem.sample(min(problem.rows // 24, LARGEST_SAMPLE)), start)
-        if rough.is_sound:
+        count = min(problem.rows // 24, LARGEST_SAMPLE)
+        rough = polish(problem.sample(count), start)
+        if rough.is_sound and not _loses_a_feature(problem, rough, start, count):
             solution = _settle(problem, rough.values)
             if solution.outcome is not Outcome.UNDEFINED:
                 return solution
     return _settle(problem, start)
+
+
+def _loses_a_feature(problem: Problem, rough: Solution, start: Array, count: int) -> bool:
+    """Whether a sample, too thin to show a faint peak or wave, has led away from it."""
+    if not (problem.program.locations or problem.program.waves):
+        return False
+    errors = column_norms(rough.root.T) * np.sqrt(rough.cost / count)
+    weak = (np.abs(rough.values) < 8 * errors).any()
+    return bool(weak and problem.cost(start) < problem.cost(rough.values))
 
 
 def _settle(problem: Problem, start: Array) -> Solution:

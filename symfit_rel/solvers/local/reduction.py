@@ -37,7 +37,8 @@ class Reducer:
             self.block = block = problem.block(values, self.plain)
             triangle = dgeqrf(block.T)[0][:size]
             length = dnrm2(triangle[:, -1])
-            if not math.isfinite(length) and problem.take_care(block):
+            # Residuals of exactly zero do not catch a NaN from the gradient.
+            if not 0 < length < math.inf and problem.take_care(block):
                 return self(values)
             return triangle, length
         if not self.needs_qr:

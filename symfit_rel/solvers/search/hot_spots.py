@@ -1,5 +1,6 @@
-"""The rows of tall data that a fit explains badly, such as a narrow peak that a sample missed."""
+"""What an even sample of tall data lacks: narrow misfits, faint features, and the extreme rows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,7 @@ def hot_rows(problem: Problem, values: Array, count: int) -> Problem | None:
     stretch = max(-(-problem.rows // 4), BLOCK_ROWS)
     found = []
     for variable in range(min(len(problem.program.variables), 4)):
-        ends = np.array(problem.over_blocks(_ends, variable, rows=problem.rows))
-        low, high = ends.min(), ends.max()
-        if not low < high:
-            continue
-        grid = _Grid(variable, low, (bins - 0.5) / (high - low), bins)
+        grid = _grid(problem, variable, bins)
         totals = problem.total(_bin, values, grid, rows=stretch)
         sums, counts = totals.real, totals.imag
         wanted = ~np.isfinite(sums)
@@ -40,6 +37,41 @@ class _Grid(NamedTuple):
 
     def bin_of(self, problem: Problem) -> Array:
         return ((problem.inputs[self.variable] - self.low) * self.density).astype(np.intp)
+
+
+def with_ends(problem: Problem, count: int) -> Problem:
+    """A sample, with the rows at which each variable is least and greatest."""
+    if problem.rows <= count:
+        return problem
+    return join([problem.sample(count), *problem.over_blocks(_end_rows, rows=problem.rows)])
+
+
+def _end_rows(problem: Problem) -> Problem:
+    return problem.take(np.unique([(x.argmin(), x.argmax()) for x in problem.variables]))
+
+
+def binned(problem: Problem, bins: int) -> Problem:
+    """The means of the rows in even steps of the one variable, each with the weight of its rows."""
+    grid = _grid(problem, 0, bins)
+    sums = problem.total(_weighted_sums, grid)
+    weight, x, y = sums[:, sums[0] > 0]
+    y = np.exp(y / weight) if problem.error == "log" else y / weight
+    sigma = 1 / np.sqrt(weight) / (np.abs(y) if problem.error == "relative" else 1)
+    like = problem.sample(1)
+    return replace(like, inputs=(x / weight, *like.inputs[1:]), y=y, sigma=sigma)
+
+
+def _weighted_sums(problem: Problem, grid: _Grid) -> Array:
+    index, y = grid.bin_of(problem), np.log(problem.y) if problem.error == "log" else problem.y
+    weights = np.ones(problem.rows) if problem.weights is None else problem.weights**2
+    return np.array(
+        [np.bincount(index, weights * own, grid.bins) for own in (1, problem.inputs[0], y)]
+    )
+
+
+def _grid(problem: Problem, variable: int, bins: int) -> _Grid:
+    ends = np.array(problem.over_blocks(_ends, variable, rows=problem.rows))
+    return _Grid(variable, ends.min(), (bins - 0.5) / (np.ptp(ends) or np.inf), bins)
 
 
 def _ends(problem: Problem, variable: int) -> tuple[float, float]:

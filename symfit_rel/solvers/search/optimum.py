@@ -13,7 +13,7 @@ from ..draws import Hints
 from ..local.polish import polish
 from ..local.reduction import column_norms
 from ..local.solution import Outcome, Solution
-from .hot_spots import hot_rows
+from .hot_spots import binned, hot_rows
 from .levels import search_levels
 from .rounds import search
 from .starts import TIE, Tried, pole_penalty
@@ -170,10 +170,19 @@ def _search_tall(
                 hot.append(rows)
             if failures or rows is None:
                 base = problem.sample(min(5 * base.rows, 16 * SAMPLE_ROWS))
-        sample = join([base, *hot]).in_order()
+        # Averaging brings out a peak that is too faint to show in any few rows.
+        faint = (
+            attempt == 1 and program.locations and len(program.variables) == 1 and not program.waves
+        )
+        faint = (
+            faint and not isinstance(program, LevelledProgram) and problem.rows > 16 * SAMPLE_ROWS
+        )
+        sample = join([binned(problem, 2 * SAMPLE_ROWS) if faint else base, *hot]).in_order()
         # Frequencies beyond the sample's own reach are slow to look for, so they wait a turn.
         tried = search(sample, hints, seeds, 1.0 if best is None else problem.rows / base.rows)
-        found = _best_on_all_rows(problem, hot, tried, hints)
+        found = _best_on_all_rows(
+            problem, [sample] if faint else [problem.sample(16 * SAMPLE_ROWS), *hot], tried, hints
+        )
         if improved := is_better(problem, found, best):
             best = found
         assert best is not None
@@ -190,10 +199,12 @@ def _search_tall(
     return Optimum(best, True, tried, baseline=baseline)
 
 
-def _best_on_all_rows(problem: Problem, hot: list[Problem], tried: Tried, hints: Hints) -> Solution:
+def _best_on_all_rows(
+    problem: Problem, judges: list[Problem], tried: Tried, hints: Hints
+) -> Solution:
     starts = tried.values[:, leaders(tried, 1.1)]
     if starts.shape[1] > 1:
-        wider = join([problem.sample(16 * SAMPLE_ROWS), *hot])
+        wider = join(judges)
         starts = np.array([polish(wider, start).values for start in starts.T]).T
         starts = starts[:, np.argsort([problem.cost(start) for start in starts.T])]
     start = choose_twin(problem.sample(GLANCE_ROWS), starts[:, :1], hints.middle)[:, 0]

@@ -8,14 +8,19 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Array
+from ...compiler.levels import LevelledProgram
 from ...objectives.losses import KINKED_LOSSES, THRESHOLD_LOSSES, default_threshold
 from ...objectives.problem import Problem
 from ..draws import Hints, Survey, draw
 from ..local.polish import polish
 from ..local.solution import Solution
+from .hot_spots import with_ends
 from .optimum import GLANCE_ROWS, Optimum, finish, is_better, is_suspect, polish_from
-from .robust import robust_scale, subset_fits, trimmed_fit
+from .robust import median_fit, robust_scale, subset_fits, trimmed_fit
 from .starts import Tried, ranked, run_starts, score
+
+# A random subset is unlikely to be clean when it needs more rows than this.
+_LARGEST_SUBSET = 25
 
 
 def from_start(problem: Problem, start: Array) -> tuple[Solution, bool]:
@@ -38,15 +43,20 @@ def search_loss(
 ) -> tuple[Problem, Optimum]:
     """`first` is the least-squares optimum. The problem comes back with its threshold settled."""
     plain, loss = problem.least_squares(), problem.loss
-    rows = plain.sample(GLANCE_ROWS // 2).in_order()
+    size, levelled = problem.program.size, isinstance(problem.program, LevelledProgram)
+    # The extreme rows keep the starts within the formula's domain.
+    rows = with_ends(plain, max(GLANCE_ROWS // 2, 50 * size)).in_order()
     seeds = [first.solution.values, *(rival.values for rival in first.rivals)]
     fits = first.solution.values[:, None] if first.tried is None else first.tried.values
     needs_threshold = loss in THRESHOLD_LOSSES and not problem.threshold
     if needs_threshold or (loss != "minimax" and not hints.starts):
-        count = 400 if loss != "gmse" else 4000 if linear else 800
-        subsets = subset_fits(rows, first.solution.values, min(count, 2_000_000 // rows.rows))
-        seeds.append(trimmed_fit(rows, subsets[:, -500:]))
-        fits = np.hstack([fits, subsets])
+        if size <= (_LARGEST_SUBSET // 4 if levelled else _LARGEST_SUBSET):
+            count = 400 if loss != "gmse" else 4000 if linear else 800
+            subsets = subset_fits(rows, first.solution.values, min(count, 2_000_000 // rows.rows))
+            seeds.append(trimmed_fit(rows, subsets[:, -500:]))
+            fits = np.hstack([fits, subsets])
+        if levelled or size > _LARGEST_SUBSET:
+            seeds.append(median_fit(rows, first.solution.values))
     if needs_threshold:
         seeds[-1], scale = robust_scale(plain, rows, seeds[-1])
         problem = replace(problem, threshold=default_threshold(loss, scale))
@@ -57,20 +67,19 @@ def search_loss(
     if linear and loss == "huber":  # convex, so one start is enough
         return problem, Optimum(polish(problem, seeds[-1]))
 
-    promising = np.argsort(score(rows, fits), kind="stable")[
-        : {"gmse": 60, "minimax": 1}.get(loss, 12)
-    ]
+    promising = np.argsort(score(rows, fits), kind="stable")[: 60 if loss == "gmse" else 12]
     starts = np.hstack([np.transpose(seeds), fits[:, promising]])
-    if loss in THRESHOLD_LOSSES:
+    batched = size <= _LARGEST_SUBSET  # a batch's algebra is slow on many coefficients
+    if loss in THRESHOLD_LOSSES and batched:
         return problem, finish(problem, ranked(run_starts(rows, starts[:, None])), hints, local)
-    if loss == "l1":
+    if loss == "l1" and batched:
         # Huber's loss with a small corner has nearly the same optima, and descends in a batch.
         corner = 0.2 * np.median(np.abs(rows.residuals(seeds[-1])))
         near = run_starts(replace(rows, loss="huber", threshold=corner), starts[:, None])
         starts = np.hstack([starts, near.values[:, 0]])
     cost = score(rows, starts)
     tried = ranked(Tried(starts, starts, cost, cost))
-    return problem, finish(problem, tried, hints, local, margin=1.1 if loss == "l1" else 2.0)
+    return problem, finish(problem, tried, hints, local, margin=4.0 if loss == "minimax" else 1.1)
 
 
 def _random_starts(problem: Problem, rows: Problem, hints: Hints, best: Solution | None) -> Optimum:

@@ -3,6 +3,8 @@
 The random numbers here have a seed of their own, so that the user's does not change the threshold.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...arrays import Array
@@ -13,8 +15,6 @@ from ..local.batch import chunks, descend_many, project
 from ..local.gauss_newton import descend
 from .rounds import search_curves
 
-# A random subset is unlikely to be clean when it needs more rows than this.
-_LARGEST_SUBSET = 25
 # The deviation of normal noise that is cut off at three deviations.
 _TRUNCATED = 0.9866
 
@@ -22,7 +22,7 @@ _TRUNCATED = 0.9866
 def subset_fits(rows: Problem, seed: Array, count: int) -> Array:
     """Least-squares fits to `count` subsets with just enough rows, and `seed` after them."""
     program, rng = rows.program, np.random.default_rng(0)
-    if program.size > _LARGEST_SUBSET or rows.rows <= program.size + 1:
+    if rows.rows <= program.size + 1:
         return seed[:, None]
     index = rng.integers(rows.rows, size=(count, program.size))
     starts = np.repeat(seed[:, None], count, axis=1)
@@ -41,11 +41,11 @@ def subset_fits(rows: Problem, seed: Array, count: int) -> Array:
 
 def trimmed_fit(rows: Problem, fits: Array) -> Array:
     """The fit that best suits the nearer half of the rows (Rousseeuw's least trimmed squares)."""
-    half = min((rows.rows + rows.program.size + 1) // 2, rows.rows - 1)
+    half = min((rows.rows + rows.program.size + 1) // 2, rows.rows)
 
     def trimmed(values: Array) -> tuple[Array, Array]:
         sizes = np.abs(rows.residuals(values[..., None]))
-        nearest = np.argpartition(sizes, half, axis=1)[:, :half]
+        nearest = np.argpartition(sizes, half - 1, axis=1)[:, :half]
         kept = np.take_along_axis(sizes, nearest, axis=1)
         return np.where(np.isnan(sizes).any(axis=1), np.inf, np.vecdot(kept, kept)), nearest
 
@@ -57,6 +57,18 @@ def trimmed_fit(rows: Problem, fits: Array) -> Array:
         new_cost, nearest = trimmed(refitted)
         best, cost = np.where(new_cost < cost, refitted, best), np.minimum(new_cost, cost)
     return best[:, cost.argmin()]
+
+
+def median_fit(rows: Problem, values: Array) -> Array:
+    """Nearly the l1 fit. Unlike subsets and trimming, it heeds every one of many levels."""
+    for _ in range(2):
+        corner = 0.3 * np.median(np.abs(rows.residuals(values)))
+        values = (
+            descend(replace(rows, loss="huber", threshold=corner), values, 25).values
+            if corner
+            else values
+        )
+    return values
 
 
 def robust_scale(problem: Problem, rows: Problem, values: Array) -> tuple[Array, float]:

@@ -138,8 +138,10 @@ class _Search:
             count, width = (1 + self.free + self.rugged) * (1 + round_), 12 if self.rugged else 6
         else:
             count, width = min(8 + 6 * self.free, 48), 24
+        if round_ % 2 and self.free < 3 and not small:
+            width = 3  # with so few coefficients, the best of many would all lie in one basin
         if round_ and np.isinf(self.rank).all():
-            width *= 8  # the formula is undefined almost everywhere
+            width = 200  # the formula is undefined almost everywhere
         return self.hints.starts or count, width
 
     def _is_done(
@@ -154,9 +156,7 @@ class _Search:
         doubt = (pattern | ~(unexplained < 0.5)) & ~(unexplained < 1e-20)
         free, rugged = self.free, self.rugged
         doubt |= not small and problem.rows < problem.program.size + 10  # no pattern could show
-        # Where the starts agree on a small, smooth formula, a misfit is the formula's own.
         trusted = ~doubt & (free < 4 and not problem.program.breaks)
-        trusted |= free < 3 and not (rugged or small)
         patience = 1 + free // 3 + rugged + (share < 0.1) + doubt * (1 + free // 2 * rugged)
         return agreed & trusted | (self.quiet[active] >= patience)
 
