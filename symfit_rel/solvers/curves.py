@@ -111,6 +111,7 @@ def _improve(
         wins = (
             ~(other.cost >= found.cost[chosen] * (1 - 1e-9)) | (found.pole | ~found.sound)[chosen]
         )
+        wins |= other.sound & (not hints.is_start)  # a borrowed start has no claim to its twin
         _update(found, chosen[wins], Curves(*(field[..., wins] for field in other)))
         found.rival[chosen] = other.rival
 
@@ -139,19 +140,24 @@ def _borrowed_starts(problem: Problem, hints: Hints) -> Array | None:
 def _from_starts(problem: Problem, starts: Array, hints: Hints) -> Curves:
     found = _converge(problem, starts, iterations=20)
     far = np.square(found.values / starts - 1).sum(axis=0) >= 1
-    chosen = np.flatnonzero(far | (not hints.is_start))
-    values = found.values[:, chosen]
-    twins = choose_twin(problem.curves(chosen), values, hints.middle) if len(chosen) else values
-    if (changed := (twins != values).any(axis=0)).any():
-        _update(
-            found, chosen[changed], _converge(problem.curves(chosen[changed]), twins[:, changed])
-        )
+    return _as_twins(problem, found, np.flatnonzero(far | (not hints.is_start)), hints)
+
+
+def _as_twins(problem: Problem, found: Curves, chosen: Array, hints: Hints) -> Curves:
+    # A curve that was still on its way may pass to yet another twin.
+    for _ in range(3):
+        values = found.values[:, chosen]
+        twins = choose_twin(problem.curves(chosen), values, hints.middle) if len(chosen) else values
+        changed = (twins != values).any(axis=0)
+        if len(chosen := chosen[changed]):
+            _update(found, chosen, _converge(problem.curves(chosen), twins[:, changed]))
     return found
 
 
 def _searched(problem: Problem, hints: Hints, seeds: Array | None, small_rounds: int) -> Curves:
     values, rival = search_curves(problem, hints, seeds, small_rounds=small_rounds)
-    return _converge(problem, choose_twin(problem, values, hints.middle))._replace(rival=rival)
+    found = _as_twins(problem, _converge(problem, values), np.arange(len(rival)), hints)
+    return found._replace(rival=rival)
 
 
 def _converge(problem: Problem, starts: Array, iterations: int = 150) -> Curves:

@@ -44,6 +44,9 @@ def test_each_group_is_as_good_as_alone(formula, error):
     fits = quiet_groups(formula, data, by="g", error=error)
     assert list(fits.groups) == sorted(set(data.g))
     assert fits.ok.all()
+    if "p" in fits.params:
+        assert min(fits.params["a"]) > 0 < min(fits.params["w"])
+        assert max(np.abs(fits.params["p"])) <= np.pi
     for position in range(0, len(fits), len(fits) // 10):
         alone = quiet_fit(formula, data[data.g == fits.groups[position]], error=error)
         assert fits.objective[position] == pytest.approx(alone.objective, rel=1e-7)

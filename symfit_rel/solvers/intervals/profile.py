@@ -83,7 +83,8 @@ def _walk(problem: Problem, solution: Solution, position: int, stride: Array, ri
         if abs(reached - 1) < _TOLERANCE or abs(step) <= _TOLERANCE * abs(goal - origin):
             # Far along an open valley, what stops the refits is overflow or rounding.
             is_proven = found.outcome is Outcome.CONVERGED and abs(reached - 1) < 1e-3
-            if not is_proven and abs(goal - origin) > _FAR * abs(stride[position]):
+            overflows = np.abs(found.values).max() > 1e290
+            if (overflows or not is_proven) and abs(goal - origin) > _FAR * abs(stride[position]):
                 return float(bound)
             return float(goal if reached < math.inf else here)
         if reached > 1:

@@ -48,7 +48,9 @@ class _Twins:
     def _wrong_signs(self, values: Array) -> Array:
         return (values * self.signs < 0)[self.amplitudes].sum(axis=0)
 
-    def _offer(self, moved: Array, wanted: Array, spoils: int | None = None) -> None:
+    def _offer(
+        self, moved: Array, wanted: Array, spoils: int | None = None, turns: Array | None = None
+    ) -> None:
         """Make a move where it keeps the curve, and adds at most `spoils` wrong signs."""
         chosen = np.flatnonzero(wanted & np.isfinite(moved).all(axis=0))
         if not len(chosen):
@@ -66,7 +68,9 @@ class _Twins:
                 replace(problem, y=curve, sigma=1 / weights, error="absolute", bounds=None), new
             )[0]
         gap = np.abs((problem.curve(new[..., None]) - curve) * weights).max(axis=-1)
-        same = gap <= 1e-8 * np.abs(curve * weights).max(axis=-1)
+        # Every turn that a move takes off an angle has added its rounding.
+        within = 1e-8 if turns is None else np.clip(1e-10 * np.abs(turns[chosen]), 1e-8, 1e-3)
+        same = gap <= within * np.abs(curve * weights).max(axis=-1)
         low, high = problem.limits
         same &= ((new >= low[:, None]) & (new <= high[:, None])).all(axis=0)
         if spoils is not None:
@@ -119,7 +123,7 @@ class _Twins:
         if wave.phase is not None:
             new_angle, _, shift = self._measure(kernel, moved)
             moved[wave.phase] += (angle - new_angle) / shift
-        self._offer(moved, folds != 0)
+        self._offer(moved, folds != 0, turns=folds)
 
     def shift(self, wave: Wave, kernel: Kernel, phase: int) -> None:
         turn = 2 * np.pi / np.abs(self._measure(kernel, self.values)[2])
@@ -150,7 +154,7 @@ class _Twins:
         turns = np.rint((self.values[phase] - centre) / turn)
         moved = self.values.copy()
         moved[phase] -= turns * turn
-        self._offer(moved, turns != 0, spoils=0)
+        self._offer(moved, turns != 0, spoils=0, turns=turns)
 
 
 def _spacing(x: Array) -> Array:
