@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
-from ..objectives.losses import KINKED_LOSSES
+from ..objectives.losses import KINKED_LOSSES, total_cost
 from ..objectives.problem import Problem
 from .draws import Hints
 from .local.batch import stand_in
@@ -88,8 +88,9 @@ def _other_loss(problem: Problem, hints: Hints, linear: bool) -> tuple[Problem, 
 
 def _linear_program(problem: Problem, least_squares: Solution) -> Solution:
     from .exact.linear_programs import solve_program
+    from .exact.row_reduction import residuals
 
     block = problem.block(np.zeros(problem.program.size))
     values = solve_program(block, problem.loss, *problem.limits)
-    cost = float(problem.cost(values))
+    cost = float(total_cost(problem.loss, residuals(block, values)))
     return least_squares._replace(values=values, cost=cost, outcome=Outcome.CONVERGED, block=None)

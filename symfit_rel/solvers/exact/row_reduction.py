@@ -56,7 +56,7 @@ def merge_rows(block: Array, limits: Limits) -> Array:
     This is Portnoy and Koenker's globbing. A glob found to hold both signs is split, as in Park and
     Klabjan's aggregation, so that ties and a poor guess cost a few more rounds and no more.
     """
-    count, batch = block.shape[1], 100 * len(block)
+    count, batch = block.shape[1], 600 + 100 * len(block)
     if count <= 2 * batch:
         return least_absolute(block, limits)
     leverage = lengths(block[:-1]) + 1e-300
@@ -74,9 +74,9 @@ def merge_rows(block: Array, limits: Limits) -> Array:
         wrong = np.flatnonzero(agreement < 0)
         rounding = _rounding(block[:, wrong], np.abs(guess) + np.abs(step))
         wrong = wrong[agreement[wrong] < -4 * rounding]
-        # Rounding can put a whole glob on the wrong side of its own sum.
-        split, moved = np.bincount(globs, minlength=len(signs)), globs[wrong]
-        wrong = wrong[(np.bincount(moved, minlength=len(signs)) < split)[moved]]
+        if wrong.size:  # rounding can put a whole glob on the wrong side of its own sum
+            split, moved = np.bincount(globs, minlength=len(signs)), globs[wrong]
+            wrong = wrong[(np.bincount(moved, minlength=len(signs)) < split)[moved]]
         if not wrong.size:
             return guess + step
         if wrong.size <= batch:
@@ -114,9 +114,9 @@ def _guess(block: Array, leverage: Array, limits: Limits, batch: int) -> Array:
         point = trial
         errors, weights = residuals(block, point), leverage[rows] / chances[rows]
         distances = np.abs(errors[rows]) / leverage[rows]
-        reach = np.quantile(distances, 0.3, weights=weights, method="inverted_cdf")
+        reach = np.quantile(distances, 0.26, weights=weights, method="inverted_cdf")
         near = np.flatnonzero(np.abs(errors) < reach * leverage)
-        signs = np.sign(errors, out=errors)
+        signs = np.subtract(errors > 0, errors < 0, out=errors, dtype=float)  # np.sign is slower
         signs[near] = 0
         glob = glob + _total(block, signs)
         if near.size == len(leverage):
