@@ -19,14 +19,11 @@ def categories(data: Any, name: str) -> tuple[Array, Array]:
         labels, order = _numbered(flat(distinct, name), name)
         return labels, np.append(order, np.int32(-1))[codes]
     array = flat(values, name)
-    if (
-        array.dtype.kind == "f"
-        and "int" in str(getattr(values, "type", getattr(values, "dtype", ""))).lower()
-    ):
+    declared = str(getattr(values, "type", getattr(values, "dtype", ""))).lower()
+    if array.dtype.kind == "f" and "int" in declared:
         # A null has turned whole numbers into floats, which would merge those above 2^53.
-        array = np.array(
-            values.to_pylist() if hasattr(values, "to_pylist") else values.to_list(), object
-        )
+        cells = values.to_pylist() if hasattr(values, "to_pylist") else values.to_list()
+        array = np.array(cells, object)
     return _numbered(array, name)
 
 

@@ -170,19 +170,12 @@ def _search_tall(
                 hot.append(rows)
             if failures or rows is None:
                 base = problem.sample(min(5 * base.rows, 16 * SAMPLE_ROWS))
-        # Averaging brings out a peak that is too faint to show in any few rows.
-        faint = (
-            attempt == 1 and program.locations and len(program.variables) == 1 and not program.waves
-        )
-        faint = (
-            faint and not isinstance(program, LevelledProgram) and problem.rows > 16 * SAMPLE_ROWS
-        )
+        faint = attempt == 1 and _may_hide_a_faint_peak(problem)
         sample = join([binned(problem, 2 * SAMPLE_ROWS) if faint else base, *hot]).in_order()
         # Frequencies beyond the sample's own reach are slow to look for, so they wait a turn.
         tried = search(sample, hints, seeds, 1.0 if best is None else problem.rows / base.rows)
-        found = _best_on_all_rows(
-            problem, [sample] if faint else [problem.sample(16 * SAMPLE_ROWS), *hot], tried, hints
-        )
+        judges = [sample] if faint else [problem.sample(16 * SAMPLE_ROWS), *hot]
+        found = _best_on_all_rows(problem, judges, tried, hints)
         if improved := is_better(problem, found, best):
             best = found
         assert best is not None
@@ -197,6 +190,14 @@ def _search_tall(
                 break
     assert best is not None
     return Optimum(best, True, tried, baseline=baseline)
+
+
+def _may_hide_a_faint_peak(problem: Problem) -> bool:
+    """Whether the means of bins could show what no few rows do. They would blur a wave."""
+    program = problem.program
+    one_curve = len(program.variables) == 1 and not isinstance(program, LevelledProgram)
+    has_peak = bool(program.locations) and not program.waves
+    return one_curve and has_peak and problem.rows > 16 * SAMPLE_ROWS
 
 
 def _best_on_all_rows(
