@@ -1,7 +1,9 @@
-"""The one family of exceptions, and the one warning."""
+"""The one family of exceptions, the one warning, and the wording and checks that layers share."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from numbers import Integral
+from typing import Any
 
 
 class SymfitRelError(ValueError):
@@ -51,3 +53,16 @@ def listing(items: Sequence[object], most: int = 8) -> str:
     if len(items) > most:
         words.append(f"{len(items) - most} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def check_choice(option: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise SymfitRelError(
+            f"unknown {option} {value!r}; the choices are {listing(list(choices))}"
+            f"{did_you_mean(value, choices)}"
+        )
+
+
+def check_seed(seed: Any) -> None:
+    if not ((type(seed) is int or isinstance(seed, Integral)) and int(seed) >= 0):
+        raise SymfitRelError(f"seed must be a whole number from 0 up, not {seed!r}")

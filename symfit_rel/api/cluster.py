@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiler.curve import Curve, Levels
+from ..data.columns import Part
 from ..data.rows import NoRows, Rows
 from ..errors import DataError, SymfitRelError
 from ..objectives.partitions import compute_each, delay_each, partitioned
@@ -14,22 +15,6 @@ from ..objectives.problem import Problem
 from .checks import check_values
 from .options import read_bounds, whole_fixed
 from .prepare import Prepared, Request, prepare, read_request, settled
-
-
-class _Partition(dict[str, Any]):
-    """A partition's columns, with rows that messages can name."""
-
-    def __init__(self, frame: Any, number: int) -> None:
-        super().__init__({name: frame[name] for name in frame.columns})
-        self.number = number
-
-    def place(self, row: int) -> str:
-        return f"row {row + 1} of partition {self.number}"
-
-
-class _Whole:
-    def place(self, row: int) -> str:
-        return f"complete row {row + 1}"
 
 
 class _Summary(NamedTuple):
@@ -78,7 +63,8 @@ def prepare_on_cluster(request: Request, frame: Any) -> Prepared:
     ends = {name: np.array([own.ranges[name] for own in found]) for name in found[0].ranges}
     ranges = {name: (float(pairs.min()), float(pairs.max())) for name, pairs in ends.items()}
     gaps = tuple(dict.fromkeys(name for own in found for name in own.gaps)) or tuple(ranges)
-    rows = Rows(_Whole(), {}, {}, ranges, None, sum(own.dropped for own in summaries), gaps)
+    whole = Part({}, lambda row: f"complete row {row + 1}")
+    rows = Rows(whole, {}, {}, ranges, None, sum(own.dropped for own in summaries), gaps)
     return Prepared(curve, rows, problem, found[0].sigma)
 
 
@@ -88,9 +74,11 @@ def _all_labels(summaries: list[_Summary], column: str) -> tuple[Any, ...]:
 
 
 def _prepared(request: Request, frame: Any, number: int) -> Prepared | None:
+    columns = {name: frame[name] for name in frame.columns}
+    part = Part(columns, lambda row: f"row {row + 1} of partition {number}")
     try:
         with np.errstate(all="ignore"):
-            return prepare(request, _Partition(frame, number))
+            return prepare(request, part)
     except NoRows:
         return None
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..data.columns import as_numbers, column_names, is_dask, numbers, place
+from ..data.columns import Part, as_numbers, column_names, is_dask, numbers, place
 from ..data.labels import categories, combined
 from ..data.rows import NoRows
 from ..errors import DataError, FitWarning, SymfitRelError, did_you_mean, listing
@@ -67,17 +67,6 @@ def _key_columns(data: Any, by: str | Sequence[str]) -> list[str]:
 def _fit_all(request: Request, data: Any, by: list[str], show_progress: bool = True) -> GroupFits:
     with np.errstate(all="ignore"):
         return _Groups(request, data, by).fit(show_progress)
-
-
-class _Part(dict[str, Array]):
-    """One group's columns, which know where their rows stand in the whole."""
-
-    def __init__(self, columns: dict[str, Array], source: Any, rows: Array) -> None:
-        super().__init__(columns)
-        self.source, self.rows = source, rows
-
-    def place(self, row: int) -> str:
-        return place(self.source, int(self.rows[row]))
 
 
 class _Groups:
@@ -183,7 +172,8 @@ class _Groups:
         sigma = columns.pop(SIGMA_ARRAY, self.request.sigma)
         request = self.request._replace(formula=read.shown, variables=read.variables, sigma=sigma)
         known = self.values[:, group] if self.batched[group] else None
-        return fit_request(request, _Part(columns, self.data, rows), known)
+        part = Part(columns, lambda row: place(self.data, int(rows[row])))
+        return fit_request(request, part, known)
 
 
 def _usable(curves: Problem) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler.curve import Curve, compile_curve
-from ..errors import SymfitRelError, listing
+from ..errors import SymfitRelError, check_choice, listing
 from ..objectives.errors import ERRORS
 from ..results.fit import Fit
 from ..results.scores import Scores, compute_scores
@@ -14,7 +14,7 @@ from ..solvers.routes import choose_route
 from .checks import check_values
 from .explain import explain
 from .fitting import fit
-from .options import check_choice, check_text, listed, read_bounds, read_hints, whole_fixed
+from .options import check_text, listed, read_bounds, read_hints, whole_fixed
 from .prepare import Request, prepare
 from .transform import Transformed, transformed
 

@@ -1,7 +1,7 @@
 """The options of a fit, checked and turned from names into arrays."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiler.curve import Curve, Fixed
-from ..errors import FormulaError, SymfitRelError, did_you_mean, listing
+from ..errors import FormulaError, SymfitRelError, check_choice, check_seed, did_you_mean, listing
 from ..objectives.errors import ERRORS
 from ..objectives.losses import LOSSES, THRESHOLD_LOSSES
 from ..solvers.draws import Hints
@@ -21,14 +21,6 @@ def check_text(formula: Any) -> None:
     if not isinstance(formula, str):
         raise FormulaError(
             f"the formula comes first, as text like 'y ~ a*x', not as {type(formula).__name__}"
-        )
-
-
-def check_choice(option: str, value: Any, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise SymfitRelError(
-            f"unknown {option} {value!r}; the choices are {listing(list(choices))}"
-            f"{did_you_mean(value, choices)}"
         )
 
 
@@ -145,8 +137,7 @@ def read_hints(
         raise SymfitRelError(
             f"starts must be a whole number from 1 to {MOST_STARTS}, not {starts!r}"
         )
-    if not ((type(seed) is int or isinstance(seed, Integral)) and seed >= 0):
-        raise SymfitRelError(f"seed must be a whole number from 0 up, not {seed!r}")
+    check_seed(seed)
     low, high = [math.nan] * len(curve.names), [math.nan] * len(curve.names)
     for name, positions, value in _positions(curve, option, start) if start is not None else ():
         if type(value) in (float, int) and math.isfinite(value):

@@ -97,8 +97,8 @@ def _look_alikes(column: str, labels: Sequence[Any]) -> list[str]:
 def _picture(fit: api.Fit, kind: str) -> bytes:
     from matplotlib.figure import Figure  # not pyplot, which may look for a display
 
-    from ..results.plots import FIGURE, draw_panels
+    from ..results.plots import draw_panels
 
     picture = io.BytesIO()
-    draw_panels(fit, Figure(**FIGURE)).savefig(picture, format=kind, dpi=150)
+    draw_panels(fit, Figure).savefig(picture, format=kind, dpi=150)
     return picture.getvalue()

@@ -7,6 +7,7 @@ from ..data.files import read_bytes
 from ..data.table import Table
 from ..errors import DataError, SymfitRelError
 from ..results.fit import Fit
+from ..results.layout import with_free_names
 from ..results.new_rows import find_column
 from .printing import collected_notes, print_csv, print_notes
 from .reading import blaming, read_columns
@@ -29,12 +30,8 @@ def predict_rows(saved: str, file: str, sheet: str | None, band: str | None, lev
             columns[name] = table[name] if name in variables.values() else _copied(table, name)
         except DataError as error:
             notes.append(f"a column is left out: {error}")
-    for name, column in added.items():
-        while name in columns:
-            name += "_"
-        columns[name] = column
     print_notes(notes)
-    print_csv(columns)
+    print_csv(with_free_names([*columns.items(), *added.items()]))
 
 
 def _copied(table: Table, name: str) -> Array:

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -114,3 +114,14 @@ def _number(cell: Any, name: str, data: Any, row: int) -> float:
         f"column {name!r} holds {kind} {cell!r:.60} in {place(data, row)}, where a number is "
         f"needed; convert the column, or write c[{name}] for one coefficient per level"
     )
+
+
+class Part(dict[str, Any]):
+    """Columns cut from larger data, with the words for where each row stands there."""
+
+    def __init__(self, columns: Mapping[str, Any], where: Callable[[int], str]) -> None:
+        super().__init__(columns)
+        self._where = where
+
+    def place(self, row: int) -> str:
+        return self._where(row)

@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import DataError, FitError, did_you_mean, listing
 from .fit import Fit
+from .layout import with_free_names
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,12 +81,7 @@ class GroupFits:
         columns += [
             (name, getattr(self, name)) for name in ("objective", "n", "ok", "reason", "notes")
         ]
-        table: dict[str, Array] = {}
-        for name, values in columns:
-            while name in table:
-                name += "_"
-            table[name] = values
-        return table
+        return with_free_names(columns)
 
     def __repr__(self) -> str:
         return f"<GroupFits of {self.formula}: {self.ok.sum()} of {len(self)} groups fitted>"

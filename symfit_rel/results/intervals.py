@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Array
-from ..errors import FitError, SymfitRelError, did_you_mean, listing
+from ..errors import FitError, SymfitRelError, check_choice, check_seed
 from ..solvers.intervals.profile import profile_end
 from ..solvers.intervals.resampling import bootstrap
 
@@ -23,11 +23,7 @@ def conf_int(
 ) -> dict[str, tuple[float, float]]:
     if method is None:
         method = "profile" if fit.loss == "l2" and fit.has_data else "wald"
-    if not isinstance(method, str) or method not in METHODS:
-        raise SymfitRelError(
-            f"unknown method {method!r}; the choices are {listing(METHODS)}"
-            f"{did_you_mean(method, METHODS)}"
-        )
+    check_choice("method", method, METHODS)
     critical = fit.spread.critical(level)
     fit.spread.require("confidence intervals")
     if method == "bootstrap":
@@ -63,8 +59,7 @@ def _percentiles(fit: "Fit", level: float, critical: float, resamples: int, seed
             f"at level {level:g}, resamples must be a whole number from {fewest} to "
             f"{MOST_RESAMPLES}, not {resamples!r}"
         )
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise SymfitRelError(f"seed must be a whole number from 0 up, not {seed!r}")
+    check_seed(seed)
     problem, tail = fit.evidence.rows, (1 - level) / 2
     refits = bootstrap(problem, fit.evidence.solution, resamples, seed, fit.absolute_sigma)
     failed = np.isnan(refits).any(axis=0)

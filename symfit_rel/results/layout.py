@@ -1,7 +1,9 @@
 """Numbers and tables as text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from ..arrays import Array
 
 
 def digits(value: float, error: float, least: int = 7) -> int:
@@ -21,3 +23,13 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
         ).rstrip()
         for row in rows
     )
+
+
+def with_free_names(columns: Iterable[tuple[str, Array]]) -> dict[str, Array]:
+    """The columns by name. A name that is already taken gets a trailing underscore."""
+    named: dict[str, Array] = {}
+    for name, column in columns:
+        while name in named:
+            name += "_"
+        named[name] = column
+    return named

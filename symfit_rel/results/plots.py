@@ -2,6 +2,7 @@
 
 import itertools
 import textwrap
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import matplotlib
@@ -39,20 +40,20 @@ class Points(NamedTuple):
 
 def plot(fit: "Fit", ax: Axes | None = None) -> Figure:
     """Draw on a new figure, or on `ax` alone, without the residuals."""
-    points = _points(fit)
     if ax is None:
         from matplotlib import pyplot
 
-        return draw_panels(fit, pyplot.figure(**FIGURE))
+        return draw_panels(fit, pyplot.figure)
     if not isinstance(ax, Axes):
         raise SymfitRelError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}")
-    _draw_main(fit, points, ax)
+    _draw_main(fit, _points(fit), ax)
     return ax.figure.figure  # the whole figure, where the axes are in a subfigure
 
 
-def draw_panels(fit: "Fit", figure: Figure) -> Figure:
-    """Fill an empty figure."""
+def draw_panels(fit: "Fit", new_figure: Callable[..., Figure]) -> Figure:
+    """Draw on a figure that is made only once the fit is known to have a picture."""
     points = _points(fit)
+    figure = new_figure(**FIGURE)
     if points is None:
         main = figure.subplots()
         _draw_main(fit, None, main)

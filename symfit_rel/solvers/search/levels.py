@@ -9,6 +9,7 @@ from ...compiler.levels import LevelledProgram
 from ...objectives.grouping import Grouping
 from ...objectives.problem import LARGEST_SAMPLE, Problem, spread_rows
 from ..draws import Hints
+from ..local.polish import holding
 from .rounds import search, search_curves
 from .starts import Tried, ranked, score
 from .twins import choose_twin
@@ -70,11 +71,7 @@ class _Cells:
 
     def fit_each(self, shared: Array | None) -> Array:
         """Each cell's optimum, with the shared coefficients free or held as in `shared`."""
-        base = self.base
-        if shared is not None:
-            lower, upper = (limit.copy() for limit in base.limits)
-            lower[self.shared] = upper[self.shared] = shared[self.shared]
-            base = replace(base, bounds=(lower, upper))
+        base = self.base if shared is None else holding(self.base, shared, self.shared)
         found = np.empty((base.program.size, self.codes.shape[1]))
         for members in self.grouping.sets():
             curves = self.grouping.curves(base, members)
