@@ -2,8 +2,13 @@
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import DataError
+from ..objectives.problem import Problem
 from .prepare import Prepared
+
+# Beyond this size of y, or its reciprocal, squared absolute errors leave the range of floats.
+_LARGEST = 1e140
 
 
 def check_values(prepared: Prepared, error_was_chosen: bool) -> None:
@@ -29,7 +34,7 @@ def check_values(prepared: Prepared, error_was_chosen: bool) -> None:
             "drop such rows, or add a floor, as in sigma='0.1 + 0.05*abs(y)'"
         )
     size = max(-low, high) or 1.0
-    if not 1e-140 < size < 1e140 and problem.error == "absolute" and sigma is None:
+    if not 1 / _LARGEST < size < _LARGEST and problem.error == "absolute" and sigma is None:
         raise DataError(
             f"{curve.formula.response_text} is of size {size:.0e}, so its squared errors are "
             "beyond floating-point numbers; change its unit, or use relative error"
@@ -55,3 +60,19 @@ def _check_signs(prepared: Prepared, error_was_chosen: bool) -> None:
             f"{where} and not elsewhere, so relative error, the default, is unlikely to be meant; "
             "choose error='absolute', or error='relative' to use it anyway"
         )
+
+
+def usable_curves(curves: Problem, sizes: Array) -> Array:
+    """Which of many curves, of `sizes` rows each, `check_values` would surely let pass."""
+    y, sigma, usable = curves.y, curves.sigma, np.ones(len(sizes), bool)
+    for column in y, *curves.variables:
+        if not np.isfinite(column.sum()):
+            usable &= np.isfinite(column).all(axis=1)
+    if sigma is not None:  # only the padding may be infinite
+        usable &= np.count_nonzero((sigma > 0) & (sigma < np.inf), axis=1) == sizes
+    if curves.error == "absolute":
+        squares = np.vecdot(y, y)
+        usable &= (curves.rows / _LARGEST**2 < squares) & (squares < _LARGEST**2)
+    elif not y.min() > 0:
+        usable &= (y > 0).all(axis=1) | (y < 0).all(axis=1) & (curves.error != "log")
+    return usable

@@ -14,13 +14,13 @@ from ..data.rows import NoRows
 from ..errors import DataError, FitWarning, SymfitRelError, did_you_mean, listing
 from ..formula import match_column
 from ..objectives.grouping import Grouping
-from ..objectives.problem import Problem
 from ..results.fit import Fit
 from ..results.groups import GroupFits
 from ..results.refusals import refuse_inseparable
 from ..results.verdict import may_need_notes
 from ..solvers.curves import solve_curves
 from ..solvers.diagnosis import inseparable
+from .checks import usable_curves
 from .fitting import dropped_note, fit_request
 from .options import listed, read_hints
 from .prepare import SIGMA_ARRAY, Request, prepare
@@ -128,7 +128,7 @@ class _Groups:
 
     def _fit_together(self, members: Array) -> None:
         curves = self.complete_rows.curves(self.problem, members)
-        if not (usable := _usable(curves)).all():
+        if not (usable := usable_curves(curves, self.complete_rows.sizes[members])).all():
             members, curves = members[usable], curves.curves(usable)
         if not len(members):
             return
@@ -174,16 +174,3 @@ class _Groups:
         known = self.values[:, group] if self.batched[group] else None
         part = Part(columns, lambda row: place(self.data, int(rows[row])))
         return fit_request(request, part, known)
-
-
-def _usable(curves: Problem) -> Array:
-    """The curves whose values raise no objection. A single fit puts the others' into words."""
-    usable = np.ones(len(curves.y), bool)
-    for column in curves.y, *curves.variables:
-        if not np.isfinite(column.sum()):
-            usable &= np.isfinite(column).all(axis=1)
-    if curves.sigma is not None:
-        usable &= (curves.sigma > 0).all(axis=1)
-    if curves.error != "absolute" and not curves.y.min() > 0:
-        usable &= (curves.y > 0).all(axis=1) | (curves.y < 0).all(axis=1) & (curves.error != "log")
-    return usable

@@ -156,3 +156,15 @@ def test_dates_are_looked_up_exactly():
         False,
     ]
     assert sr.fit_groups("a*x", data, by=["g", "h"])[days[1], 1].params["a"] == pytest.approx(2)
+
+
+def test_a_batch_refuses_the_values_that_a_single_fit_does():
+    data = long_format(3) | {"sd": np.ones(60)}
+    data["y"][20:40] *= 1e-170
+    data["sd"][45] = np.inf
+    plain = quiet_groups(DECAY, data, by="g", error="absolute")
+    assert plain.ok.tolist() == [True, False, True]
+    assert "change its unit" in plain.reason[1]
+    weighted = quiet_groups(DECAY, data, by="g", error="relative", sigma="sd")
+    assert weighted.ok.tolist() == [True, True, False]
+    assert "'sd' is infinite in row 46 " in weighted.reason[2]
